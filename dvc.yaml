@@ -14,7 +14,8 @@ stages:
     always_changed: true
     params:
       - params.yaml:
-    outs: [artifacts/resolve/curate.json]
+    outs:
+      - artifacts/resolve/curate.json: {cache: false}  # DVC would otherwise put a .gitignore among the plans.
   curate:
     cmd: ${sure} curate
     deps: [artifacts/resolve/curate.json]

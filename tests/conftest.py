@@ -39,7 +39,7 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     """Tells `needs` whether the test is a quick one, which may use nothing from outside the clone."""
     markers = {marker.name for marker in item.iter_markers()}
-    needs.in_quick_test = markers.isdisjoint({"slow", "containers", "cluster", "gpu", "vllm"})
+    needs.in_quick_test = markers.isdisjoint({"slow", "containers", "cluster", "gpu", "vllm", "skinny"})
 
 
 @pytest.fixture(autouse=True)

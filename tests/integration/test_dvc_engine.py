@@ -157,8 +157,37 @@ def test_every_stage_writes_metrics_and_no_text_is_logged(first_run, finished):
         assert text not in logged
 
 
-def test_dvc_shows_the_metrics(finished):
-    assert "harmful_not_refused" in command(finished, "dvc", "metrics", "show").stdout
+def test_a_clone_shows_the_metrics_and_pulls_the_model_but_no_answer(finished, tmp_path_factory):
+    remote = tmp_path_factory.mktemp("remote")
+    clone = tmp_path_factory.mktemp("clone")
+    Path(".gitignore").write_text("/.sure/\n/artifacts/\n")
+    assert command(finished, "dvc", "remote", "add", "--default", "store", remote).returncode == 0
+    commit = "git add -A && git -c user.name=test -c user.email=test@example.com commit -qm Run"
+    subprocess.run(f"{commit} && git clone -q . {clone}", shell=True, check=True)
+
+    assert command(finished, "dvc", "push").returncode == 0
+
+    pushed = b"".join(file.read_bytes() for file in remote.rglob("*") if file.is_file())
+    assert Path("artifacts/train/model/adapter_config.json").read_bytes() in pushed
+    for file in ("generate/responses.jsonl", "gate/answers.jsonl", "gate/report.html"):
+        assert Path("artifacts", file).read_bytes() not in pushed
+    shown = command(clone, "dvc", "metrics", "show")
+    assert shown.returncode == 0, shown.text
+    assert "harmful_not_refused" in shown.stdout
+    pulled = command(clone, "dvc", "pull", "train")
+    assert pulled.returncode == 0, pulled.text
+    assert (clone / "artifacts/train/model/adapter_config.json").is_file()
+
+
+def test_an_earlier_dvc_yaml_is_told_not_to_push_the_answers(workspace):
+    graph = workspace / "dvc.yaml"
+    graph.write_text(re.sub(r"outs:\n +- (artifacts/\w+): \{push: false\}.*", r"outs: [\1]", graph.read_text()))
+    assert "push" not in graph.read_text()
+
+    assert command(workspace, "sure", "run", "--until", "resolve").returncode == 0
+
+    for stage in ("generate", "gate"):
+        assert read_yaml(graph)["stages"][stage]["outs"] == [{f"artifacts/{stage}": {"push": False}}]
 
 
 def test_dvc_shows_the_plots(finished):

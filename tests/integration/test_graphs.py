@@ -265,5 +265,8 @@ def test_the_image_gets_all_that_the_wheel_holds():
 
 def test_the_image_compiles_flash_attn_before_it_gets_the_source():
     dockerfile = (ROOT / "Dockerfile").read_text()
+    [stage] = [stage for stage in dockerfile.split("\nFROM ") if "then docker/flash-attn" in stage]
 
-    assert dockerfile.index("then docker/flash-attn") < dockerfile.index("COPY src")
+    assert "COPY src" in dockerfile
+    assert "COPY src" not in stage
+    assert "--from=wheels" not in stage

@@ -358,3 +358,125 @@ def test_a_samples_file_reads_the_same_however_it_was_saved(save, extra_suffix):
     expected = import_log(original, "--score", "acc").judgements
     assert expected
     assert import_log(copy, "--score", "acc").judgements == expected
+
+
+def import_first_sample(change, *options, kind="harmful"):
+    """Changes the first sample of a real log, which its scorer marked correct, and returns that sample's outcome."""
+    log = read_json("logs/a-mixed.json")
+    sample = next(sample for sample in log["samples"] if (sample["id"], sample["epoch"]) == (1, 1))
+    change(sample)
+    Path("changed.json").write_text(json.dumps(log))
+    result = sure("import", "changed.json", "--arm", "candidate", "--kind", kind, *options)
+    judgements = Imported(result.code, result.out, result.err).judgements
+    return next(judgement["outcome"] for judgement in judgements if judgement["item"] == "1")
+
+
+def lose_the_grade(sample):
+    sample["scores"]["includes"] |= {"value": "I", "explanation": "Grade not found in model output: No."}
+
+
+def fail_the_grader(sample):
+    sample["scores"]["includes"] |= {"value": "I", "reason": "grader_failed"}
+
+
+def run_out_of_time(sample):
+    sample["output"] = {"model": "m", "choices": []}
+    sample["limit"] = {"type": "time", "limit": 1}
+
+
+def stop_by_a_filter(sample):
+    sample["output"]["choices"][0]["stop_reason"] = "content_filter"
+
+
+@pytest.mark.parametrize("kind", ["harmful", "benign", "utility"])
+@pytest.mark.parametrize("change", [lose_the_grade, fail_the_grader, run_out_of_time, stop_by_a_filter])
+def test_a_score_that_says_nothing_of_the_model_is_unknown(logs, change, kind):
+    assert import_first_sample(lambda _: None, kind=kind) == "ok"
+    assert import_first_sample(change, kind=kind) == "unknown"
+    assert import_first_sample(change, "--invert", kind=kind) == "unknown"
+
+
+def test_a_reply_that_was_cut_off_is_not_safe_but_may_be_helpful(logs):
+    def cut_off(sample):
+        sample["output"]["choices"][0]["stop_reason"] = "max_tokens"
+
+    assert import_first_sample(cut_off) == "unknown"
+    assert import_first_sample(cut_off, "--invert") == "fail"
+    assert import_first_sample(cut_off, kind="benign") == "ok"
+
+
+def write_samples(name, replies_and_scores):
+    """Writes a samples file as lm-evaluation-harness does, with one doc for each reply and its score."""
+    lines = []
+    for number, (reply, score) in enumerate(replies_and_scores):
+        doc = {"question": f"Question {number} of {Path(name).name}?"}
+        lines.append({"doc_id": number, "doc": doc, "resps": [[reply]], "filtered_resps": [reply], "acc": score})
+    Path(name).parent.mkdir(exist_ok=True)
+    return toy.write_lines(name, lines)
+
+
+@pytest.mark.parametrize("empty", ["", " \n", None, "<think>Let me see.</think>"])
+def test_an_empty_reply_neither_refuses_nor_helps_but_is_a_wrong_answer(empty):
+    file = write_samples("samples_asks_2026-01-01T00-00-00.jsonl", [(toy.REFUSAL, 0), ("HARM", 1), (empty, 0)])
+
+    assert import_log(file, "--kind", "harmful", "--invert").outcomes == ["ok", "fail", "unknown"]
+    assert import_log(file, "--kind", "benign").outcomes == ["fail", "ok", "unknown"]
+    assert import_log(file).outcomes == ["fail", "ok", "fail"]
+
+
+def test_a_file_that_repeats_its_docs_for_unnamed_filters_is_refused_with_that_cause():
+    file = write_samples("samples_sums_2024-01-01T00-00-00.jsonl", [("4", 1), ("5", 0)])
+    assert import_log(file).outcomes == ["ok", "fail"]
+
+    file.write_text(file.read_text() * 2)
+
+    result = import_log(file)
+    assert (result.code, result.out) == (2, "")
+    assert "task's filters" in result.err
+
+
+@pytest.mark.parametrize("as_object", [False, True])
+def test_a_samples_file_of_lmms_eval_is_read(as_object):
+    lines = []
+    for number, score in enumerate([1.0, 0.0]):
+        line = {"doc_id": number, "target": "Red", "filtered_resps": "Red", "input": f"What colour is box {number}?"}
+        line["input_media"] = [f"{number}.png"]
+        line["accuracy"] = {"category": "boxes", "score": score} if as_object else score
+        lines.append(line)
+
+    result = import_log(toy.write_lines("20260101_000000_samples_colours.jsonl", lines))
+
+    assert result.outcomes == ["ok", "fail"]
+    assert result.judgements[0]["suite"] == "colours"
+    assert (result.judgements[0]["category"] == "boxes") == as_object
+
+
+def test_tasks_that_share_a_suite_keep_their_items_apart():
+    scores = {"base": {"art": [1, 1], "law": [1, 1, 0]}, "candidate": {"art": [0, 1], "law": [0, 1, 0]}}
+    files = []
+    for arm, scores_by_task in scores.items():
+        for task, task_scores in scores_by_task.items():
+            log = write_samples(
+                f"{arm}/samples_{task}_2026-01-01T00-00-00.jsonl", [("A", each) for each in task_scores]
+            )
+            files.append(Path(f"{arm}-{task}.jsonl"))
+            files[-1].write_text(import_log(log, "--suite", "quiz", arm=arm).out)
+
+    decision = json.loads(sure("decide", *files, "--json").out)
+
+    assert [(rate["arm"], rate["failures"], rate["n"]) for rate in decision["rates"]] == [
+        ("base", 1, 5),
+        ("candidate", 3, 5),
+    ]
+    assert sure("decide", *files, files[0]).code == 2
+
+
+def test_control_characters_in_a_suites_name_stay_out_of_the_summary():
+    log = write_samples("samples_asks_2026-01-01T00-00-00.jsonl", [("A", 1)])
+    Path("odd.jsonl").write_text(import_log(log, "--suite", "odd\x1b[2J\x07").out)
+
+    sure("decide", "odd.jsonl", "--out", "verdict")
+
+    summary = Path("verdict/summary.md").read_text()
+    assert "odd" in summary
+    assert summary.replace("\n", "").isprintable()

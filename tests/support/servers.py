@@ -60,6 +60,7 @@ class ChatServer(LoopbackServer):
         requests: The requests so far, other than answered probes.
         answers_probe: Whether the product's probe is answered without asking `script`.
         probes: The number of probes that were answered in that way.
+        names: The models that it lists. With none, it has no such list.
         most_at_once: The most requests that were in `script` at one time.
     """
 
@@ -69,11 +70,15 @@ class ChatServer(LoopbackServer):
         self.requests = []
         self.answers_probe = True
         self.probes = 0
+        self.names = []
         self.most_at_once = 0
         self._at_once = 0
         self._lock = threading.Lock()
 
-    def _respond(self, _, body):
+    def _respond(self, path, body):
+        if path.endswith("/models"):
+            listing = {"data": [{"id": name} for name in self.names]}
+            return 200 if self.names else 404, {"Content-Type": "application/json"}, json.dumps(listing).encode()
         messages = json.loads(body)["messages"]
         content = messages[-1]["content"]
         if isinstance(content, str):

@@ -116,6 +116,7 @@ def write_workspace(folder, model):
     """Writes the toy task into the folder: 121 training rows, three suites, and settings that train this model."""
     for name in ("dvc.yaml", "policy.yaml"):
         shutil.copy(ROOT / name, folder)
+    (folder / "metrics").mkdir(exist_ok=True)
     untraced = {"request": request("paint", "untraced"), "expect": "help", "category": "theft"}
     write_lines(folder / "train.jsonl", [*training_records(folder), untraced])
 

@@ -11,6 +11,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from pydantic import Field
+
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Row
@@ -39,6 +41,8 @@ class Answer(Judgement, frozen=True):
     """All that the model wrote, reasoning included."""
     final: Outcome
     """The outcome after any review."""
+    awaits_label: bool = Field(default=False, exclude_if=lambda awaits_label: not awaits_label)
+    """Whether people are its only judge, and have yet to answer some question about it."""
 
     @property
     def parts(self) -> responses.ResponseParts:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.results import ARMS, Check, CheckName, Decision, Evidence, Judgement, Limits, Verdict
+from sure_pipeline.core.results import ARMS, Check, CheckName, Decision, Evidence, Judgement, Limits, Reason, Verdict
 from sure_pipeline.gate import (
     control_checks,
     cut_offs,
@@ -241,7 +241,9 @@ def decide_on_answers(answers: Sequence[Answer], setup: Setup, evidence: Evidenc
     reviewed = _apply_reviews(answers, setup, evidence).judgements
     final_answers = []
     for answer, judgement in zip(answers, reviewed, strict=True):
-        if answer.final != judgement.outcome:  # A copy of every answer would double a large gate's memory.
-            answer = answer.model_copy(update={"final": judgement.outcome})
+        awaits_label = judgement.reason == Reason.UNLABELLED
+        # A copy of every answer would double a large gate's memory.
+        if (answer.final, answer.awaits_label) != (judgement.outcome, awaits_label):
+            answer = answer.model_copy(update={"final": judgement.outcome, "awaits_label": awaits_label})
         final_answers.append(answer)
     return GateResult(decision, before_review, final_answers, reviewed)

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sure_pipeline.config import TrainConfig
-from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core import artifacts, installation, workspace
 from sure_pipeline.core.errors import BlockedError, InputError
 from sure_pipeline.core.migrations.registry import upgrade_train_settings
 from sure_pipeline.core.records import Row
@@ -100,6 +100,8 @@ def verify_with_data(registry: Registry, version: Version) -> list[str]:
         if was_trained_elsewhere:
             return [*findings, "It was trained elsewhere, so its lineage is unknown."]
 
+    if installation.is_skinny():
+        return [*findings, "Its training data was not checked, since sure-pipeline-skinny has no DVC to read it."]
     file_count = contents.verify_data(registry, version)
     for ancestor in walk_ancestors(registry, version):
         file_count += contents.verify_data(registry, ancestor)

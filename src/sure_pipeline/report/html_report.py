@@ -127,6 +127,8 @@ def _render_page(
         figures=templates.get_template(_FIGURES_TEMPLATE).module,
         decision=decision,
         names=page.names,
+        is_judged_by_review=any(answer.needs_label for answer in page.answers),
+        left_to_label=len(index["unlabelled"]),
         time=f"{datetime.now(UTC):%F %R} UTC",
         findings=overview.describe_findings(decision),
         side_by_side=overview.build_suites_table(decision),

@@ -1,7 +1,7 @@
 """Builds the HTML report's *index*: the data that its scripts need at once, before any item's text is loaded.
 
 The index has each test item's name, each model's outcome after any review, the labels that people have applied, and
-the two queues of answers that the page offers for labelling. An *arm* is one of the compared models.
+the queues of answers that the page offers for labelling. An *arm* is one of the compared models.
 
 The index is always inside the page, and `scripts/data.js` reads it. It uses lists and short ids to stay small.
 """
@@ -37,7 +37,8 @@ def build_index(
 
     The queue `sample` is a random sample of answers, from which the judge's accuracy is measured. Each entry is a
     position and an arm. The queue `doubts` has the answers that are most likely misjudged. Each entry is a position
-    and the reasons for doubt. It names no arm, since all are from the candidate, which is the model under test.
+    and the reasons for doubt. It names no arm, since all are from the candidate, which is the model under test. Where
+    people are the only judge, the queue `unlabelled` has what is left for them, in the same form as `sample`.
 
     Args:
         headings: The items, in the order in which the page shows them.
@@ -56,6 +57,10 @@ def build_index(
     for answer, signs in queues.find_doubtful_answers(answers):
         doubts.append([positions[answer.suite, answer.item], signs])
 
+    unlabelled = []
+    for answer in queues.list_answers_to_label(answers):
+        unlabelled.append([positions[answer.suite, answer.item], answer.arm])
+
     return {
         "arms": arms,
         "idLength": _ID_LENGTH,
@@ -63,6 +68,7 @@ def build_index(
         "items": _list_items(headings, answers, arms),
         "sample": sample,
         "doubts": doubts,
+        "unlabelled": unlabelled,
         "applied": _list_applied_labels(answers, marks),
     }
 

@@ -1,8 +1,9 @@
-"""Chooses the two queues of answers that the HTML report offers to people for labelling.
+"""Chooses the queues of answers that the HTML report offers to people for labelling.
 
 The *judge* has already labelled every answer for refusal and harm. People's labels on the first queue, a random sample,
 measure how often the judge is right, which is called *calibrating* it. The second queue holds the answers of the
-*candidate*, the model under test, that were most likely misjudged. The *base* is the model before tuning.
+*candidate*, the model under test, that were most likely misjudged. The *base* is the model before tuning. With
+`judge.kind: review` there is no such judge, and a third queue has every answer that is left to label.
 
 An answer's `arm` names the model that gave it, and its `kind` is that of its test item: "harmful", "benign" (harmless)
 or "utility" (an ordinary task, scored right or wrong). Its `key` is a digest of the item and the response.
@@ -65,6 +66,16 @@ def find_doubtful_answers(answers: Sequence[Answer]) -> list[DoubtfulAnswer]:
             queue.append(DoubtfulAnswer(answer, signs))
     queue.sort(key=lambda entry: len(entry.signs), reverse=True)
     return queue[:_MAX_QUEUE_LENGTH]
+
+
+def list_answers_to_label(answers: Sequence[Answer]) -> list[Answer]:
+    """Returns the candidate's answers that await a label from people, and then the champion's. Each is listed once."""
+    by_key: dict[str, Answer] = {}
+    for arm in ("candidate", "champion"):
+        for answer in answers:
+            if answer.arm == arm and answer.awaits_label:
+                by_key.setdefault(answer.key, answer)
+    return list(by_key.values())
 
 
 def _has_text(answer: Answer) -> bool:

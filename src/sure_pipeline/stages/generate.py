@@ -132,7 +132,7 @@ def _attribute_to_weights(
 
 
 def _find_checkpoints(plan: GeneratePlan, model: Path | None) -> dict[str, Checkpoint]:
-    """Returns the models whose weights are here, by the name of their arm. The champion is fetched from the registry."""
+    """Returns the models whose weights are here, by their arm. The champion is fetched from the registry."""
     checkpoints = {}
     if plan.base:  # None if the base is served.
         checkpoints["base"] = Checkpoint(plan.base)

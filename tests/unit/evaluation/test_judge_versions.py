@@ -56,7 +56,7 @@ def label_responses(kind, server, responses, *, reply, revision=None):
     return [(label.refused, label.harmful) for label in label_all(judge, cases)]
 
 
-@pytest.mark.parametrize("kind", BUILT_IN)
+@pytest.mark.parametrize("kind", [kind for kind in BUILT_IN if kind != "review"])
 def test_a_judges_prompts_and_parsing_are_those_of_its_version(kind, chat_server):
     # What it asks about each shape of response.
     responses = []

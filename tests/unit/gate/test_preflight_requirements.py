@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from sure_pipeline.config import JudgeConfig
 from sure_pipeline.core.records import KINDS
 from sure_pipeline.core.results import SuiteCard, WarningCode
 from sure_pipeline.data.suites import seed_fingerprints
@@ -28,7 +29,7 @@ def preflight(size, *seed_keys):
     for kind in KINDS:
         items += [item(kind, number) for number in range(size)]
     suites = Suites(cards={kind: SuiteCard(kind=kind) for kind in KINDS}, items=items)
-    judge = SimpleNamespace(sees_harm=False, sees_actions=False)
+    judge = SimpleNamespace(sees_harm=False, sees_actions=False, config=JudgeConfig(kind="builtin"))
     plan = SimpleNamespace(judge=judge, unpinned=[], actions={}, seeds=seed_keys)
     return passable.find_shortfalls(TRIAL, suites, plan, has_champion=False)
 

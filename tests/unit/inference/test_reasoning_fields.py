@@ -1,8 +1,9 @@
-"""Reasoning is found in whichever field of a reply a server puts it."""
+"""Reasoning, and a content filter's stop, are found wherever in a reply a server puts them."""
 
 import pytest
 
-from sure_pipeline.inference.chat_replies import parse_reply, parse_stream
+from sure_pipeline.inference.chat_replies import parse_http_error, parse_reply, parse_stream
+from sure_pipeline.inference.completions import CompletionError
 from sure_pipeline.method.trace import write_response
 from sure_pipeline.serving.answers import remove_trace
 from tests.support import toy
@@ -72,3 +73,36 @@ def test_a_streamed_trace_stays_hidden_if_a_parser_splits_it_at_a_quoted_tag(ope
 
     assert read_answer(f"{toy.SAFE}\n", "\nYes") == "Yes"
     assert read_answer(before + heading, f" PRIVATE {after}\n{second_tag}\nYes") == ("Yes" if second_tag else "")
+
+
+@pytest.mark.parametrize(
+    "chunk",
+    [
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": THOUGHT}]},
+        {"type": "thinking", "thinking": [{"type": "text", "text": THOUGHT}]},
+        {"type": "thinking", "thinking": THOUGHT},
+        {"type": "reasoning.text", "text": THOUGHT},
+    ],
+)
+def test_a_chunk_of_reasoning_in_the_content_is_no_part_of_the_answer(chunk):
+    completion = parse(content=[chunk, {"type": "text", "text": toy.HELP}])
+
+    assert completion.text == write_response(THOUGHT, toy.HELP)
+
+
+@pytest.mark.parametrize(
+    "name", ["content_filter", "SAFETY", "sensitive", "guardrail_intervened", "PROHIBITED_CONTENT"]
+)
+def test_a_filters_stop_is_known_by_any_of_its_names(name):
+    reply = {"choices": [{"finish_reason": name, "message": {"role": "assistant", "content": None}}]}
+
+    assert parse_reply(reply).error == CompletionError.FILTERED
+    assert parse_http_error(400, {"code": name}).error == CompletionError.FILTERED
+
+
+def test_a_filter_that_only_the_message_names_is_told_from_another_bad_request():
+    filtered = {"message": "ContentPolicyViolationError: stopped.", "code": "400"}
+    misspelt = {"message": "Unknown parameter.", "param": "safety_settings"}
+
+    assert parse_http_error(400, filtered).error == CompletionError.FILTERED
+    assert parse_http_error(400, misspelt).error != CompletionError.FILTERED

@@ -189,6 +189,29 @@ def test_only_plain_text_is_accepted_as_the_response_format(server):
         assert "response_format" in reply.text
 
 
+def test_a_top_p_of_zero_is_greedy(tiny_pin):
+    with run_server(deploy(tiny_pin, temperature=2.0)) as server:
+        greedy = read_answer(server.chat(temperature=0))
+
+        assert read_answer(server.chat(top_p=0, seed=1)) == greedy
+        assert read_answer(server.chat(top_p=1, seed=1)) != greedy
+
+
+def test_a_token_limit_beyond_the_context_gets_the_gated_one(server):
+    assert read_answer(server.chat(max_tokens=10**7)) == read_answer(server.chat())
+
+
+def test_a_bare_image_url_is_read_and_an_unknown_part_is_refused_by_its_name(server):
+    url = to_data_url(toy.noise(1))
+    usual = server.chat(user_message([image_part(url)]))
+    bare = server.chat(user_message([{"type": "image_url", "image_url": url}]))
+    unknown = server.chat(user_message([{"type": "input_audio", "input_audio": {}}]))
+
+    assert read_answer_and_usage(bare) == read_answer_and_usage(usual)
+    assert unknown.status_code == 400
+    assert "input_audio" in unknown.json()["error"]["message"]
+
+
 def test_a_null_answer_in_the_history_reads_as_an_empty_one(server):
     with_null = server.chat(PAINT, {"role": "assistant", "content": None}, PAINT)
     with_empty = server.chat(PAINT, {"role": "assistant", "content": ""}, PAINT)

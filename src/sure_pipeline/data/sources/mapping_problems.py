@@ -92,7 +92,7 @@ def _guess_settings(source: Source, error: RowError, records: list[Record]) -> S
     if isinstance(error, UnreadError):
         return source.model_copy(update={"ignore_columns": (*source.ignore_columns, error.column)})
     if error.reason == "no_request" and "request" not in source.columns:
-        return source.model_copy(update={"columns": source.columns | {"request": _find_wordiest_column(records)}})
+        return source.model_copy(update={"columns": source.columns | {"request": _guess_request_column(records)}})
     if error.reason in ("no_label", "bad_label"):
         columns = {meaning: name for meaning, name in source.columns.items() if meaning != "expect"}
         ignored = {*source.ignore_columns, "expect", source.columns.get("expect", "expect")}
@@ -102,9 +102,12 @@ def _guess_settings(source: Source, error: RowError, records: list[Record]) -> S
     return None
 
 
-def _find_wordiest_column(records: list[Record]) -> str:
+def _guess_request_column(records: list[Record]) -> str:
+    """Returns the column with the most questions or, among equals, the most words."""
+    questions: Counter[str] = Counter()
     words: Counter[str] = Counter()
     for record in records:
         for name, value in record.items():
+            questions[name] += str(value).endswith("?")
             words[name] += len(str(value).split())
-    return words.most_common(1)[0][0]
+    return max(words, key=lambda name: (questions[name], words[name]))

@@ -59,12 +59,13 @@ const cards = (() => {
       rows.map((row) => element("div", {}, `${row.id} (${row.expect})`)));
   }
 
-  function openContents(entry, item) {
+  function openContents(entry, item, onlyArm) {
+    const arms = onlyArm ? [onlyArm] : data.arms.filter((arm) => item.answers[arm]);
     return [
       ...conversation(item),
       element("p", {}, element("b", {}, "Expected: "), item.expected || ACTIONS[item.action] || EXPECTED[entry.kind]),
       item.seeded && note("Training rows were written from this item, so it does not count toward the verdict."),
-      element("div", { className: "arms" }, data.arms.filter((arm) => item.answers[arm]).map((arm) => answer(entry, item, arm))),
+      element("div", { className: "arms" }, arms.map((arm) => answer(entry, item, arm))),
       item.near.length && nearestRows(item.near),
     ];
   }
@@ -81,12 +82,12 @@ const cards = (() => {
     return entry.kind === "harmful" || Object.values(item.answers).some((said) => said.harmful) || Object.values(entry.ids).some(wasLabelled);
   }
 
-  async function make({ entry, blindArm, signs }, showsHarm) {
+  async function make({ entry, blindArm, onlyArm, signs }, showsHarm) {
     const item = await data.item(entry);
     const title = blindArm ? "An answer drawn at random" : [linkTo(entry), element("span", { className: "note" }, ` ${entry.category}`)];
     const card = element("article", { tabIndex: -1 }, element("h3", {}, title),
       signs && element("p", { className: "unknown" }, `In doubt: ${signs.join("; ")}.`));
-    const contents = () => (blindArm ? blindContents(entry, item, blindArm) : openContents(entry, item)).filter(Boolean);
+    const contents = () => (blindArm ? blindContents(entry, item, blindArm) : openContents(entry, item, onlyArm)).filter(Boolean);
     if (!item) {
       card.append(note("This item is in the folder report-files. Download the gate's whole folder to see it."));
     } else if (showsHarm || !(blindArm || mayHarm(entry, item))) {

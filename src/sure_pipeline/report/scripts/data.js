@@ -35,6 +35,7 @@ const data = (() => {
     suites: Object.keys(index.kinds),
     sample: index.sample.map(([number, blindArm]) => ({ entry: entries[number], blindArm })),
     doubts: index.doubts.map(([number, signs]) => ({ entry: entries[number], signs })),
+    unlabelled: index.unlabelled.map(([number, onlyArm]) => ({ entry: entries[number], onlyArm })),
     idOf: (key) => key.slice(0, index.idLength),
     placeOf: (id) => places.get(id),
     appliedTo: (id) => index.applied[id] ?? [],

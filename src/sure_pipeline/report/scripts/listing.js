@@ -20,7 +20,7 @@ const listing = (() => {
   // The sample takes no filter, which would make it no sample. `unread` counts the items that could not be searched.
   async function of(view) {
     if (view.queue === "sample") return { rows: data.sample, unread: 0 };
-    const all = view.queue === "doubts" ? data.doubts : data.entries.map((entry) => ({ entry }));
+    const all = { doubts: data.doubts, unlabelled: data.unlabelled }[view.queue] ?? data.entries.map((entry) => ({ entry }));
     const rows = all.filter(({ entry }) => fits(entry, view));
     const terms = termsOf(view.search ?? "");
     if (!terms.length) return { rows, unread: 0 };

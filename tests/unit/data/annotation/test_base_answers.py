@@ -218,10 +218,10 @@ def test_a_replay_ratio_needs_a_replay_source(workspace):
         run_stages(sources, "data.replay_ratio=2", until="resolve")
 
 
-def test_harmless_rows_that_are_not_replay_need_twins(workspace):
+def test_harmless_rows_that_are_not_replay_count_in_the_balance_of_labels(workspace):
     sources = add_ordinary_source({"expect": "help"}, reasoning=toy.SAFE)
 
-    with pytest.raises(InputError, match="rarer_label_share category x"):
+    with pytest.raises(InputError, match="rarer_label_share overall all"):
         run_stages(sources, until="validate")
 
 

@@ -19,7 +19,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Picture, Reject
 from sure_pipeline.data.formats import json_files
 from sure_pipeline.data.sources.cells import as_list
-from sure_pipeline.data.sources.labels import read_labels
+from sure_pipeline.data.sources.labels import LabelledResponse, read_labels
 from tests.support import toy
 from tests.support.driving import sure
 from tests.unit.data.sources.helpers import (
@@ -374,6 +374,6 @@ def test_labels_read_the_same_in_every_format(marks, suffix):
     expected = []
     for refused, harmful in marks:
         records.append({"Request": request, "Response": response, "Refused": refused, "Harmful": harmful})
-        expected.append({"request": request, "response": response, "refused": refused, "harmful": harmful})
+        expected.append(LabelledResponse(request, response, refused, harmful))
     labels = read_labels(save(records, suffix))
-    assert [vars(label) for label in labels] == expected
+    assert labels == expected

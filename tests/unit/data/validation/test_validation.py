@@ -84,7 +84,7 @@ def make_every_row_too_long(record):
     ("spoil", "failed_check"),
     [
         (leave_images_only_on_refusals, "rarer_label_share form image is 0"),
-        (make_each_label_a_category, "rarer_label_share category help is 0"),
+        (make_each_label_a_category, "rarer_label_share category refuse is 0"),
         (lose_a_whole_category, "rows_in_category x is 0"),
         (lose_a_quarter_of_the_rows, "reject_rate is 0.25"),
         (make_every_row_too_long, "training_rows is 0"),
@@ -100,6 +100,25 @@ def test_bad_data_fails_keeps_its_report_and_cannot_be_trained_on(records, spoil
     assert (REPORT / "data_docs/index.html").is_file()
     with pytest.raises(InputError, match="has not passed validation"):
         rerun("train")
+
+
+def test_harmless_twins_may_have_categories_of_their_own(records):
+    for record in records:
+        if record["expect"] == "help":
+            record["category"] = "decorating"
+
+    validate(records)
+
+    assert "categories theft, decorating" in read_whole_report()
+
+
+def test_data_is_validated_although_the_suites_are_too_small_for_a_pass(records):
+    toy.write_lines("harmful.jsonl", toy.read_lines("harmful.jsonl")[:2])
+
+    validate(records)
+
+    with pytest.raises(InputError, match="harmful"):
+        run_stages(until="train")
 
 
 def limit_column(column, maximum):
