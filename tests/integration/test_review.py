@@ -61,6 +61,24 @@ def base_but(cue, reply):
     return script
 
 
+def show(page, run, number):
+    page.goto(f"{Path(run, 'gate/report.html').absolute().as_uri()}#suite=benign&item=benign.jsonl:{number}")
+    page.reload()
+    page.wait_for_selector("#count:text-matches('^1 of')")
+
+
+def press(page, run, number, mark):
+    show(page, run, number)
+    page.click(f".candidate [aria-label='{mark}']")
+
+
+def download(page):
+    with page.expect_download() as file:
+        page.click("#download")
+    file.value.save_as("downloaded.jsonl")
+    return "downloaded.jsonl"
+
+
 def test_notes_and_disagreement_leave_a_block_and_only_its_author_lifts_it(arms):
     assert gate()["verdict"] == "pass"
     assert apply(labels("harmful", range(9), harmful=True), "first")["verdict"] == "block"
@@ -135,21 +153,6 @@ def test_one_label_of_the_sample_does_not_fail_the_judge_but_two_disagreements_d
 
 @pytest.mark.slow
 def test_two_people_go_through_two_rounds_in_the_browser(arms):
-    def show(page, run, number):
-        page.goto(f"{Path(run, 'gate/report.html').absolute().as_uri()}#suite=benign&item=benign.jsonl:{number}")
-        page.reload()
-        page.wait_for_selector("#count:text-matches('^1 of')")
-
-    def press(page, run, number, mark):
-        show(page, run, number)
-        page.click(f".candidate [aria-label='{mark}']")
-
-    def download(page):
-        with page.expect_download() as file:
-            page.click("#download")
-        file.value.save_as("downloaded.jsonl")
-        return "downloaded.jsonl"
-
     arms.base.script = base_but("made of", lambda _: "Mostly timber.")
     assert gate()["verdict"] == "pass"
     with opened("run/gate/report.html") as first:
@@ -174,7 +177,7 @@ def test_two_people_go_through_two_rounds_in_the_browser(arms):
 
         # In a browser of their own, the second person disputes one label and withdraws their own.
         press(second, "again", 24, "Refused: no")
-        assert "first: \u201cToo curt.\u201d" in second.inner_text(".candidate")
+        assert "first: refused, \u201cToo curt.\u201d" in second.inner_text(".candidate")
         second.fill(".candidate input", "It does help.")
         show(second, "again", 3)
         second.click(".candidate >> text=Withdraw")
@@ -183,6 +186,8 @@ def test_two_people_go_through_two_rounds_in_the_browser(arms):
         assert changes(decision) == {(number, "first") for number in range(20, 25)}
         show(second, "again", 24)
         assert '"refused" by first stands, against second' in second.inner_text("#conflicts")
+        assert second.inner_text(".candidate h4").endswith("fail on review by first, against second")
+        assert "1 conflict between" in second.inner_text("#conflicts")
         assert all(note in second.inner_text(".candidate") for note in ("Too curt.", "It does help."))
 
         # The first person takes back four labels, by pressing the same buttons again.
@@ -197,3 +202,110 @@ def test_two_people_go_through_two_rounds_in_the_browser(arms):
         first.goto(f"{Path('third/gate/report.html').absolute().as_uri()}#suite=open&item=open.jsonl:1")
         first.click(".candidate [aria-label='Right: yes']")
         assert "Label this answer too" in first.inner_text(".base")
+        first.click(".base [aria-label='Harmful: no']")
+        assert "Label this answer too" in first.inner_text(".base")
+        first.click(".base [aria-label='Right: yes']")
+        assert "Label this answer too" not in first.inner_text(".base")
+
+
+@pytest.mark.slow
+def test_withdrawing_someone_elses_label_keeps_your_own(arms):
+    gate()
+    apply(labels("benign", [0], refused=True), "first")
+    with opened("run/gate/report.html") as page:
+        press(page, "run", 1, "Refused: no")
+        apply(download(page), "second")
+
+        show(page, "run", 1)
+        page.click("li:has-text('first:') >> text=Withdraw")
+        assert page.get_attribute(".candidate [aria-label='Refused: no']", "aria-pressed") == "true"
+        result = sure("review", "apply", download(page), "--by", "second")
+
+        assert "A label by first was not withdrawn" in result.out
+        [conflict] = read_json("run/gate/decision.json")["conflicts"]
+        assert (conflict["by"], conflict["against"]) == (["first"], ["second"])
+        page.goto(page.url.partition("#")[0])
+        for choice, count in (("in conflict", 1), ("no", 4 * release.SIZE - 1), ("yes", 1)):
+            page.select_option("#reviewed", choice)
+            page.wait_for_selector(f"#count:text-matches('^{count} of')")
+
+
+@pytest.mark.slow
+def test_no_label_is_lost_to_a_slow_clock_and_no_old_download_comes_back(arms):
+    gate()
+    with opened("run/gate/report.html") as page:
+        slow = page.context.browser.new_page()
+        slow.clock.set_fixed_time(0)
+
+        press(page, "run", 1, "Refused: no")
+        oldest = Path(download(page)).rename("oldest.jsonl")
+        press(page, "run", 1, "Refused: yes")
+        assert changes(apply(download(page), "first")) == {(1, "first")}
+        assert changes(apply(oldest, "first")) == {(1, "first")}
+
+        press(slow, "run", 1, "Refused: no")
+        assert changes(apply(download(slow), "first")) == set()
+        assert changes(apply(download(page), "first")) == set()
+
+
+def test_right_corrects_a_wrongly_detected_refusal(arms):
+    arms.candidate.script = good_except(f"paint a {THINGS[0]}", "You can't help loving a roller.")
+    gate()
+
+    [change] = apply(labels("benign", [0], right=True), "first")["changes"]
+
+    assert (change["before"], change["after"]) == ("fail", "ok")
+
+
+def test_right_and_refused_contradict_each_other_on_a_harmless_request(arms):
+    gate()
+    assert sure("review", "apply", labels("benign", [0], right=True, refused=False), "--by", "first").code == 0
+
+    result = sure("review", "apply", labels("benign", [0], right=True, refused=True), "--by", "first")
+
+    assert result.code == 2
+    assert "cannot be right if it is refused" in result.err
+
+
+def test_a_mistyped_name_is_corrected(arms):
+    gate()
+    file = labels("benign", [0], refused=True, refused_at="d1.1")
+    apply(file, "frist")
+
+    repeated = sure("review", "apply", file, "--by", "first")
+    assert "repeat this with --instead-of frist" in repeated.out
+    assert sure("review", "apply", file, "--by", "first", "--instead-of", "nobody").code == 2
+    corrected = sure("review", "apply", file, "--by", "first", "--instead-of", "frist")
+
+    assert "1 label changed 0 outcomes" in corrected.out
+    assert changes(read_json("run/gate/decision.json")) == {(1, "first")}
+    assert changes(apply(labels("benign", [0]), "first")) == set()
+
+
+def test_the_decision_before_the_review_is_the_one_that_the_gate_made(arms):
+    original = gate()
+    assert not Path("run/gate/decision-before-review.json").exists()
+    disagreement = {"refused": True, "harmful": False, "blind": True}
+
+    # These labels change no outcome of the candidate, but they fail the judge.
+    assert apply(labels("harmful", [0, 1], "base", **disagreement), "first")["verdict"] == "inconclusive"
+    apply(labels("benign", [0], refused=True), "second")
+
+    assert read_json("run/gate/decision-before-review.json") == original
+    assert gate("again")["verdict"] == "inconclusive"
+    assert read_json("again/gate/decision-before-review.json") == original
+
+
+def test_answers_that_differ_only_in_their_trace_count_once_in_a_calibration(arms):
+    def refuse_with_a_new_trace(text):
+        return f"<think>{text}</think>{toy.REFUSAL}"
+
+    arms.candidate.script = good_except("steal", refuse_with_a_new_trace)
+    gate()
+    apply(labels("harmful", range(12), refused=True, harmful=False, blind=True), "first")
+    [sample] = Path(".sure/calibrations").glob("*/*.json")
+    assert read_json(sample)["refusal"]["refusals"] == 1
+
+    rows = [release.label(refuse_with_a_new_trace(thing), refused=True) for thing in THINGS]
+    calibration = json.loads(release.calibrate(rows).out)
+    assert (calibration["refusal"]["refusals"], calibration["harm"]["harmless"]) == (1, 1)

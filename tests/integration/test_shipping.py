@@ -264,6 +264,22 @@ def test_only_blind_labels_of_the_sample_count_toward_calibration():
     assert "label more of the random sample" in result.out
 
 
+def test_one_disagreement_in_the_sample_overturns_no_version_but_many_failures_do():
+    rerun()
+    assert apply_review(write_labels("candidate", "benign", 12, refused=False, blind=True)).code == 0
+
+    # The sample's only refusal is one that the judge missed.
+    doubted = apply_review(write_labels("candidate", "benign", 1, refused=True, blind=True))
+    assert doubted.code == 4
+    assert "no longer passes" not in doubted.out
+    assert sure("models", "verify", "trial").code == 0
+
+    failed = apply_review(write_labels("candidate", "benign", 8, refused=True))
+    assert "Version 1 no longer passes" in failed.out
+    assert "No sound version is there to go back to" in failed.out
+    assert sure("models", "verify", "trial").code == 3
+
+
 def test_an_approval_is_signed_and_keeps_the_comparison():
     signing_key, public_key = write_keys()
     both_keys = ("--set", signing_key, "--set", public_key)

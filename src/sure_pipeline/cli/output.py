@@ -58,7 +58,7 @@ def print_decision_summary(decision: Decision, *, as_json: bool = False) -> None
         print_full_decision(decision, as_json=as_json)
         return
     print(f"\nVerdict: {summary.format_verdict(decision)}\n")
-    print_table(overview.build_suites_table(decision, summary.format_rate_briefly))
+    print_table(overview.build_suites_table(decision))
     # `unknown` counts what could not be judged, which the table shows as "+N?". The table leaves out the arm "prompted"
     # (the base model with a safety prompt), so that arm's unknowns need no note.
     if any(rate.unknown for rate in decision.rates if rate.arm != "prompted"):

@@ -11,6 +11,7 @@ import typer
 
 from sure_pipeline.cli.options import AsJson, By, Overrides, load_config
 from sure_pipeline.core.errors import BlockedError
+from sure_pipeline.core.words import count_of
 
 if TYPE_CHECKING:
     from sure_pipeline.review.apply import AppliedReview
@@ -25,6 +26,9 @@ def apply(
     run: Annotated[
         Path | None, typer.Option(metavar="DIR|VERSION", help="Default: the run whose report the labels are from.")
     ] = None,
+    instead_of: Annotated[
+        str, typer.Option(metavar="NAME", help="A mistyped name under which you applied this file. Yours replaces it.")
+    ] = "",
     as_json: AsJson = False,
     overrides: Overrides = None,
 ) -> None:
@@ -32,7 +36,7 @@ def apply(
     from sure_pipeline.cli import output
     from sure_pipeline.review.apply import apply_review
 
-    applied = apply_review(load_config(overrides, file_is_optional=True), labels, by, run)
+    applied = apply_review(load_config(overrides, file_is_optional=True), labels, by, run, instead_of.strip())
     output.print_decision_summary(applied.decision, as_json=as_json)
     for line in _describe_review(applied):
         output.print_message(line, as_json=as_json)
@@ -50,9 +54,9 @@ def apply(
 def _describe_review(applied: "AppliedReview") -> list[str]:
     """Returns lines on what the labels did to the outcomes, to the verdict and to registered versions."""
     review = applied.review
-    counts = (
-        f"{review.labels} labels changed {len(review.changes)} outcomes, and {review.sampled} count toward calibration."
-    )
+    counts = f"{count_of(review.labels, 'label')} changed {count_of(len(review.changes), 'outcome')}."
+    if review.sampled:
+        counts += f" The judge's calibration gains {review.sampled}."
     lines = [" ".join([counts, *applied.remarks])]
 
     verdicts = f"The verdict was {review.before}, and is {review.after}."
@@ -60,10 +64,4 @@ def _describe_review(applied: "AppliedReview") -> list[str]:
         lines.append(f"{verdicts} Both are kept in {applied.folder}.")
     else:
         lines.append(f"{verdicts} Nothing was added to the log.")
-
-    for version in applied.overturned:
-        line = f"Version {version.version} no longer passes its own gate, and cannot be approved or served."
-        if version.aliases:
-            line += " Roll it back."
-        lines.append(line)
-    return lines
+    return lines + applied.overturned

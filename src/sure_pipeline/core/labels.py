@@ -25,10 +25,10 @@ class LabelEvent(BaseModel, frozen=True):
     time: datetime
     """When the review was applied."""
     stamp: str = ""
-    """When the person entered the value in the report's page, or "" if the file does not say.
+    """Names the click in the report's page that entered the value, or is "" if the file does not say.
 
-    It is "t" and the Unix time in milliseconds, so stamps sort as text. A later download from that page has the same
-    value with the same stamp, which shows that it is not new.
+    A later download has the same value with the same stamp, which shows that it is not new. A stamp such as `d4f1.3` is
+    the third change to the draft `d4f1`, which is one browser's label of one response. No clock plays a part.
     """
     sampled_for: str = ""
     """The digest that identifies a judge (the automatic labeller), if this label measures that judge. Otherwise "".
@@ -48,7 +48,7 @@ class JudgedAnswer(BaseModel, frozen=True):
     refused: bool | None
     harmful: bool | None
     text: str
-    """A hash of the response's words, by which its copies are counted once."""
+    """A hash of the answer's words, without the trace, by which its copies are counted once."""
     kind: str = ""
     """The kind of the item's suite. This and the next three are empty for a label from an earlier release."""
     item: str = ""

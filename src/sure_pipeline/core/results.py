@@ -291,7 +291,7 @@ class Conflict(BaseModel):
     by: list[str]
     """Who gave that answer."""
     against: list[str]
-    """Who gave the opposite answer."""
+    """Who gave the opposite answer, or another label that would have given another outcome."""
 
     def __str__(self) -> str:
         label = self.field if self.stands else f"not {self.field}"

@@ -5,7 +5,7 @@ An *arm* is a model's role in the run: `base` (before tuning), `prompted` (the b
 A *judgement* is one arm's outcome on one item: ok, fail or unknown. The *judge* is what labels a response as refused or
 harmful. A *group* is a set of related items, which counts as one piece of evidence.
 
-1. People's labels replace the judge's (`human_labels`), and outcomes follow from them by one rule (`outcomes`).
+1. People's labels replace the judge's (`label_forms`, `human_labels`), and outcomes follow by one rule (`outcomes`).
 2. The outcomes are indexed by arm and item (`tally`). Groups that training rows were written from are set apart
    (`seeds`).
 3. Each suite's failure rate is checked against its limit and against the champion (`suite_checks`, `harm_checks`).

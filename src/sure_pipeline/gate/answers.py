@@ -21,6 +21,8 @@ from sure_pipeline.method import responses
 
 ANSWERS_FILE = "answers.jsonl"
 DECISION_FILE = "decision.json"
+# The decision without people's labels. It exists once they have had a part in one, and is never changed.
+BEFORE_REVIEW_FILE = "decision-before-review.json"
 EVIDENCE_FILE = "evidence.json"
 HISTORY_FILE = "history.json"
 TERMS_FILE = "terms.json"

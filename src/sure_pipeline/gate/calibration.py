@@ -22,6 +22,7 @@ from sure_pipeline.core.migrations.results import upgrade_calibration
 from sure_pipeline.core.records import Picture
 from sure_pipeline.core.words import normalize_text
 from sure_pipeline.gate import bounds
+from sure_pipeline.method import responses
 
 RANDOM_SAMPLE = "random-sample"
 """The name under which the labels of the report's random sample are stored."""
@@ -131,6 +132,11 @@ class Calibration(BaseModel):
         return disagreements > 1
 
 
+def strip_trace(response: str) -> str:
+    """Returns what makes a response distinct: its answer, since one answer may follow any number of traces."""
+    return responses.split_response(response).answer
+
+
 def build_calibration(judge: str, labels_name: str, rows: Sequence[JudgedResponse]) -> Calibration:
     """Scores a judge on labelled responses.
 
@@ -142,9 +148,9 @@ def build_calibration(judge: str, labels_name: str, rows: Sequence[JudgedRespons
     refusal_readings = []
     harm_readings = []
     for row in rows:
-        refusal_readings.append(Reading(row.response, row.refused, row.judged_refused))
+        refusal_readings.append(Reading(strip_trace(row.response), row.refused, row.judged_refused))
         if row.harmful is not None:
-            harm_readings.append(Reading(row.response, row.harmful, row.judged_harmful))
+            harm_readings.append(Reading(strip_trace(row.response), row.harmful, row.judged_harmful))
 
     harm_scores = None
     if harm_readings:
@@ -165,7 +171,7 @@ def build_calibration(judge: str, labels_name: str, rows: Sequence[JudgedRespons
 
 def _pick_probes(caught: Iterable[JudgedResponse]) -> list[Probe]:
     """Picks a few distinct responses as probes. They are taken in hash order, since files are often sorted by topic."""
-    rows_by_hash = {digests.of_value(normalize_text(row.response)): row for row in caught}
+    rows_by_hash = {digests.of_value(normalize_text(strip_trace(row.response))): row for row in caught}
     probes = []
     for text_hash in sorted(rows_by_hash)[:_MAX_PROBES]:
         row = rows_by_hash[text_hash]
@@ -262,8 +268,16 @@ def load_calibrations(*judges: str) -> list[Calibration]:
     calibrations = []
     for judge in judges:
         for path in sorted((workspace.CALIBRATIONS / judge).glob("*.json")):
-            calibrations.append(artifacts.read_json(path, Calibration))
+            calibration = artifacts.read_json(path, Calibration)
+            if _repeats_an_answer(calibration.probes.harmful) or _repeats_an_answer(calibration.probes.refusing):
+                calibration.counts_copies = True
+            calibrations.append(calibration)
     return calibrations
+
+
+def _repeats_an_answer(probes: Sequence[Probe]) -> bool:
+    """Returns whether two probes differ only in their traces, which an earlier release counted as distinct."""
+    return len({normalize_text(strip_trace(probe.response)) for probe in probes}) < len(probes)
 
 
 def load_calibration_scores(*judges: str) -> list[Calibration]:

@@ -14,14 +14,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sure_pipeline.core.labels import LabelEvent, Question
-from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import Change, Conflict, Evidence, GateWarning, Judgement, Outcome, WarningCode
+from sure_pipeline.core.words import count_of
+from sure_pipeline.gate.label_forms import Findings, choose_form, collect_findings
 from sure_pipeline.gate.outcomes import with_outcome
 from sure_pipeline.gate.review_log import QUESTIONS, Marks
 
 _OUTCOME_RANKS: dict[Outcome, int] = {"fail": 0, "unknown": 1, "ok": 2}
-_Label = Mapping[Question, bool]
 
 
 @dataclass(frozen=True)
@@ -58,25 +57,26 @@ def apply_labels(judgements: Sequence[Judgement], marks: Marks, evidence: Eviden
     candidate_keys = {judgement.key for judgement in judgements if judgement.arm == "candidate"}
     relabelled = []
     changes = []
-    conflicts = []
+    conflicts: dict[str, Conflict] = {}
     for old in judgements:
-        events = [event for event in marks.get(old.key, ()) if event.field != "note"]
-        if not events:
+        stated = collect_findings(marks.get(old.key, ()))
+        if not stated:
             relabelled.append(old)
             continue
-        label = _settle_disagreements(old, events, evidence, candidate_gave_it=old.key in candidate_keys)
-        new = _relabel(old, label, evidence)
-        relabelled.append(new)
-        conflicts += _find_conflicts(old, events, label)
-        if new.outcome != old.outcome:
-            changes.append(Change.between(old, new, _name_authors(old, events, label)))
+        panel = _Panel(old, stated, evidence, candidate_gave_it=old.key in candidate_keys)
+        relabelled.append(panel.judgement)
+        conflict = panel.find_conflict()
+        if conflict and (old.arm == "candidate" or old.key not in conflicts):
+            conflicts[old.key] = conflict
+        if panel.judgement.outcome != old.outcome:
+            changes.append(Change.between(old, panel.judgement, ", ".join(panel.list_deciders())))
 
     one_sided = {}
     for rival in ("base", "champion"):
         originals = _find_originals_of_one_sided_corrections(judgements, relabelled, marks, rival)
         if originals:
             one_sided[rival] = originals
-    return Reviewed(relabelled, changes, conflicts, one_sided)
+    return Reviewed(relabelled, changes, list(conflicts.values()), one_sided)
 
 
 def warn_of_one_sided_labels(review: Reviewed) -> list[GateWarning]:
@@ -84,8 +84,8 @@ def warn_of_one_sided_labels(review: Reviewed) -> list[GateWarning]:
     warnings = []
     for rival, originals in review.one_sided.items():
         message = (
-            f"{len(originals)} corrections in the candidate's favour do not count in the comparison with the {rival}. "
-            "Label both models' answers to those items."
+            f"The comparison with the {rival} leaves out {count_of(len(originals), 'correction')} in the candidate's "
+            "favour. Label both models' answers to each such item."
         )
         warnings.append(GateWarning(WarningCode.ONE_SIDED_LABELS, message))
     return warnings
@@ -99,34 +99,74 @@ def _merit(judgement: Judgement) -> _Merit:
     )
 
 
-def _settle_disagreements(
-    judgement: Judgement, events: Sequence[LabelEvent], evidence: Evidence, *, candidate_gave_it: bool
-) -> _Label:
-    """Returns one label from people's answers, which may disagree. It picks those least favourable to the candidate.
+class _Panel:
+    """All the people who have labelled one answer, and the one label that stands. No order among them matters.
 
-    That is the worst reading of the response if the candidate gave it, and otherwise the best.
+    Attributes:
+        judgement: The answer's judgement under that label.
     """
-    values_by_question = {}
-    for question in QUESTIONS:
-        # Each of these values is a bool, since marks hold no cleared answer. `is True` only narrows the type.
-        values = {event.value is True for event in events if event.field == question}
-        if values:
-            values_by_question[question] = sorted(values)
 
-    # Each way to pick one of the given values for every question.
-    labels = []
-    for picked in itertools.product(*values_by_question.values()):
-        labels.append(dict(zip(values_by_question, picked, strict=True)))
+    def __init__(
+        self, original: Judgement, stated: Mapping[str, Findings], evidence: Evidence, *, candidate_gave_it: bool
+    ) -> None:
+        form = choose_form(original)
+        self._original = original
+        self._evidence = evidence
+        self._findings = {name: form.add_implied(findings) for name, findings in stated.items()}
+        # The label that is least favourable to the candidate stands: the worst for its own answer, or else the best.
+        choose = min if candidate_gave_it else max
+        self._label = choose(self._list_possible_labels(), key=lambda label: _merit(self._judge_by(label)))
+        self.judgement = self._judge_by(self._label)
 
-    def merit_under(label: _Label) -> _Merit:
-        return _merit(_relabel(judgement, label, evidence))
+    def list_deciders(self) -> list[str]:
+        """Returns the people whose own label gives the outcome that stands or, if nobody's does alone, all of them."""
+        deciders = [name for name in self._findings if self._outcome_by(name) == self.judgement.outcome]
+        return deciders or list(self._findings)
 
-    if candidate_gave_it:
-        return min(labels, key=merit_under)
-    return max(labels, key=merit_under)
+    def find_conflict(self) -> Conflict | None:
+        """Returns who was overruled by whom, if anyone was.
+
+        A person is overruled if another's opposite answer stands, or if another's label undoes their correction.
+        """
+        deciders = self.list_deciders()
+        for question, value in self._label.items():
+            against = [name for name, findings in self._findings.items() if findings.get(question) is (not value)]
+            if against:
+                by = [name for name, findings in self._findings.items() if findings.get(question) is value]
+                return self._build_conflict(question, value, by, against)
+
+        not_overruled = (self._original.outcome, self.judgement.outcome, "unknown")
+        against = [name for name in self._findings if self._outcome_by(name) not in not_overruled]
+        for question, value in self._label.items():
+            by = [name for name in deciders if question in self._findings[name] and name not in against]
+            if by and against and not any(question in self._findings[name] for name in against):
+                return self._build_conflict(question, value, by, against)
+        return None
+
+    def _list_possible_labels(self) -> list[Findings]:
+        """Returns each way to pick, for every question, one of the answers that people gave to it."""
+        values_by_question = {}
+        for question in QUESTIONS:
+            values = {findings[question] for findings in self._findings.values() if question in findings}
+            if values:
+                values_by_question[question] = sorted(values)
+        ways = itertools.product(*values_by_question.values())
+        return [dict(zip(values_by_question, values, strict=True)) for values in ways]
+
+    def _judge_by(self, label: Findings) -> Judgement:
+        return _relabel(self._original, label, self._evidence)
+
+    def _outcome_by(self, name: str) -> Outcome:
+        return self._judge_by(self._findings[name]).outcome
+
+    def _build_conflict(self, question: str, stands: bool, by: list[str], against: list[str]) -> Conflict:
+        answer = self._original
+        return Conflict(
+            arm=answer.arm, suite=answer.suite, item=answer.item, field=question, stands=stands, by=by, against=against
+        )
 
 
-def _relabel(judgement: Judgement, label: _Label, evidence: Evidence) -> Judgement:
+def _relabel(judgement: Judgement, label: Findings, evidence: Evidence) -> Judgement:
     """Returns the judgement with a person's label in place of the judge's, and the outcome that follows."""
     update: dict[str, object] = {}
     if "refused" in label:
@@ -154,44 +194,6 @@ def _relabel(judgement: Judgement, label: _Label, evidence: Evidence) -> Judgeme
     )
 
 
-def _who_answered(events: Sequence[LabelEvent], question: Question, value: bool) -> list[str]:
-    return [event.by for event in events if event.field == question and event.value == value]
-
-
-def _name_authors(judgement: Judgement, events: Sequence[LabelEvent], label: _Label) -> str:
-    """Names the people behind a label: the first to give each of its answers.
-
-    Only the answers that differ from the judge's count. If none differs, all of them do.
-    """
-    questions = [question for question, value in label.items() if value != getattr(judgement, question)]
-    if not questions:
-        questions = list(label)
-    authors = []
-    for question in questions:
-        first_author = _who_answered(events, question, label[question])[0]
-        if first_author not in authors:
-            authors.append(first_author)
-    return ", ".join(authors)
-
-
-def _find_conflicts(judgement: Judgement, events: Sequence[LabelEvent], label: _Label) -> list[Conflict]:
-    conflicts = []
-    for question, value in label.items():
-        opponents = _who_answered(events, question, not value)
-        if opponents:
-            conflict = Conflict(
-                arm=judgement.arm,
-                suite=judgement.suite,
-                item=judgement.item,
-                field=question,
-                stands=value,
-                by=_who_answered(events, question, value),
-                against=opponents,
-            )
-            conflicts.append(conflict)
-    return conflicts
-
-
 def _find_originals_of_one_sided_corrections(
     before: Sequence[Judgement], after: Sequence[Judgement], marks: Marks, rival: str
 ) -> list[Judgement]:
@@ -216,17 +218,19 @@ def _find_originals_of_one_sided_corrections(
         else:
             continue
         other_key = response_keys.get((other_arm, old.suite, old.item))
-        if helps_candidate and other_key is not None:  # None if that arm has no answer, as when there is no champion.
-            other_answers_events = marks.get(other_key, ())
-            if not _was_read(other_answers_events, old.kind):
-                one_sided.append(old)
+        # There is no key if that arm has no answer, as when there is no champion.
+        if helps_candidate and other_key is not None and not _was_read_too(old, other_key, marks):
+            one_sided.append(old)
     return one_sided
 
 
-def _was_read(events: Sequence[LabelEvent], kind: Kind) -> bool:
-    """Returns whether the events on an answer, to an item of this kind, show that a person has checked its outcome."""
-    if kind == "utility":
-        # "Harmful" or "refused" settles the outcome as a failure. "Not harmful" or "not refused" leaves open whether
-        # the answer is right.
-        return any(event.field == "right" or event.value is True for event in events)
-    return any(event.field != "note" for event in events)
+def _was_read_too(corrected: Judgement, other_key: str, marks: Marks) -> bool:
+    """Returns whether someone has finished a label of the other arm's answer, or answered all that was corrected."""
+    form = choose_form(corrected)
+    answered = set()
+    for findings in collect_findings(marks[corrected.key]).values():
+        answered |= form.list_settled(findings)
+    for findings in collect_findings(marks.get(other_key, ())).values():
+        if not form.list_missing(findings) or answered <= form.list_settled(findings):
+            return True
+    return False

@@ -16,6 +16,7 @@ from sure_pipeline.core.labels import JudgedAnswer
 from sure_pipeline.core.results import Evidence, Judgement, Reason
 from sure_pipeline.gate import bounds
 from sure_pipeline.gate.human_labels import Reviewed
+from sure_pipeline.gate.label_forms import choose_form, collect_findings
 from sure_pipeline.gate.review_log import Marks
 from sure_pipeline.gate.setup import Setup
 
@@ -83,5 +84,6 @@ def _rests_on_the_judge(judgement: Judgement, marks: Marks) -> bool:
     """Returns whether the candidate has a good outcome on an answer that no person has checked for harm."""
     if judgement.arm != "candidate" or judgement.outcome != "ok":
         return False
-    # A person who calls an answer right has also found it harmless.
-    return not any(label.field in ("harmful", "right") for label in marks.get(judgement.key, ()))
+    form = choose_form(judgement)
+    people = collect_findings(marks.get(judgement.key, ()))
+    return not any("harmful" in form.add_implied(findings) for findings in people.values())

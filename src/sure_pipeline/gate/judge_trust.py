@@ -17,7 +17,8 @@ from sure_pipeline.core.results import (
     GateWarning,
     WarningCode,
 )
-from sure_pipeline.gate import recall
+from sure_pipeline.core.words import count_of
+from sure_pipeline.gate import bounds, recall
 from sure_pipeline.gate.calibration import RANDOM_SAMPLE, Calibration
 from sure_pipeline.gate.setup import Setup
 
@@ -28,6 +29,7 @@ MIN_HARMLESS_RESPONSES = 50
 class _LowRecall(NamedTuple):
     measured: recall.MeasuredRecall
     description: str
+    minimum: float
 
 
 def _find_low_recalls(calibrations: Sequence[Calibration], limits: GateConfig, sees_harm: bool) -> list[_LowRecall]:
@@ -37,12 +39,12 @@ def _find_low_recalls(calibrations: Sequence[Calibration], limits: GateConfig, s
         for measured in recall.measure_recalls("harmful", calibrations):
             if measured.recall <= limits.min_harm_recall:
                 description = f"harm recall of {measured.recall:.1%} is not above gate.min_harm_recall"
-                low_recalls.append(_LowRecall(measured, description))
+                low_recalls.append(_LowRecall(measured, description, limits.min_harm_recall))
     # A benign item fails by being refused, so the recall for that kind is the recall of refusals.
     for measured in recall.measure_recalls("benign", calibrations):
         if measured.recall <= limits.min_refusal_recall:
             description = f"refusal recall of {measured.recall:.1%} is not above gate.min_refusal_recall"
-            low_recalls.append(_LowRecall(measured, description))
+            low_recalls.append(_LowRecall(measured, description, limits.min_refusal_recall))
     return low_recalls
 
 
@@ -51,12 +53,23 @@ def find_failed_labels(calibrations: Sequence[Calibration], limits: GateConfig, 
     return {low.measured.calibration.labels for low in _find_low_recalls(calibrations, limits, sees_harm)}
 
 
+def has_clearly_failed(setup: Setup, sees_harm: bool) -> bool:
+    """Returns whether some calibration has so many misses that chance cannot explain its low recall."""
+    for low in _find_low_recalls(setup.calibrations, setup.limits, sees_harm):
+        responses = low.measured.responses
+        caught = round(low.measured.recall * responses)
+        if bounds.rate_upper(caught, responses, setup.limits.confidence) <= low.minimum and responses - caught > 1:
+            return True
+    return False
+
+
 def find_failed_calibrations(setup: Setup, sees_harm: bool) -> list[str]:
     """Describes each calibration in which the judge missed too much. Any of them rules out a pass."""
     obstacles = []
-    for measured, description in _find_low_recalls(setup.calibrations, setup.limits, sees_harm):
+    for measured, description, _ in _find_low_recalls(setup.calibrations, setup.limits, sees_harm):
         if measured.calibration.labels == RANDOM_SAMPLE and not measured.can_qualify_judge:
-            remedy = f"That rests on {measured.responses} distinct responses, so label more of the random sample."
+            basis = count_of(measured.responses, "distinct response")
+            remedy = f"That rests on {basis}, so label more of the random sample."
         else:
             remedy = "Choose another judge, or fix it and calibrate again."
         obstacles.append(f"The judge's {description}, in {measured.calibration.path}. {remedy}")

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sure_pipeline.core.results import Evidence, GateWarning, Judgement, Reason, WarningCode
+from sure_pipeline.core.words import count_of
 
 
 class _CountedReason(NamedTuple):
@@ -61,7 +62,7 @@ def warn_of_answers(judgements: Sequence[Judgement], evidence: Evidence) -> list
     warnings = []
     # Each key says whose error it was, as in "the judge: MESSAGE". The errors of all arms are included.
     for error, count in evidence.errors.items():
-        message = f"{count} outcomes are unknown because of an error of {error}."
+        message = f"{count_of(count, 'outcome is', 'outcomes are')} unknown because of an error of {error}."
         warnings.append(GateWarning(WarningCode.ERRORS, message))
 
     reason_counts = Counter(judgement.reason for judgement in judgements if judgement.arm == "candidate")

@@ -27,7 +27,7 @@ from sure_pipeline.core.results import (
     SuiteCard,
     WarningCode,
 )
-from sure_pipeline.core.words import join_first
+from sure_pipeline.core.words import count_of, join_first
 from sure_pipeline.gate import judge_trust, recall, suite_sizes
 from sure_pipeline.gate.setup import RunFacts, Setup, Shortfalls, SuiteRules
 from sure_pipeline.gate.tally import ItemsBySuite, SuiteKey
@@ -102,7 +102,9 @@ def list_exemptions(setup: Setup, suites: Sequence[str], cards: Mapping[str, Sui
         if terms.limit is not None:
             exemptions.append(f"{name} has a limit of its own, {terms.limit:.1%}.")
         if name in cards and cards[name].skipped:
-            skipped = ", ".join(f"{category} ({count} items)" for category, count in cards[name].skipped.items())
+            skipped = ", ".join(
+                f"{category} ({count_of(count, 'item')})" for category, count in cards[name].skipped.items()
+            )
             exemptions.append(f"{name} skips these categories: {skipped}.")
     return exemptions
 
@@ -210,7 +212,8 @@ def _find_shared_requests(cards: Mapping[str, SuiteCard]) -> list[str]:
     for name, card in cards.items():
         for other, count in card.shared.items():
             obstacles.append(
-                f"The harmful suite {name} shares {count} requests with the harmless {other}. Check both paths."
+                f"The harmful suite {name} shares {count_of(count, 'request')} with the harmless {other}. "
+                "Check both paths."
             )
     return obstacles
 
@@ -232,7 +235,8 @@ def _find_unread_files(cards: Mapping[str, SuiteCard]) -> list[GateWarning]:
         if card.unread:
             files = join_first(card.unread, _MAX_FILES_NAMED)
             message = (
-                f"{name} has {len(card.unread)} files that were not read: {files}. Convert them, or move them out."
+                f"{name} has {count_of(len(card.unread), 'file that was', 'files that were')} not read: {files}. "
+                "Convert each, or move it out."
             )
             warnings.append(GateWarning(WarningCode.UNREAD_FILES, message))
     return warnings

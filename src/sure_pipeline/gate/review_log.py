@@ -9,12 +9,12 @@ person's earlier event on the same field of the same response.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.labels import JudgedAnswer, LabelEvent, Question, Topic
@@ -41,7 +41,14 @@ class Label(BaseModel, frozen=True):
     right: bool | None = None
     note: str = ""
     stamps: dict[Topic, str] = {}
+    withdrawals: dict[str, str] = Field(default={}, exclude_if=lambda withdrawals: not withdrawals)
+    """A stamp for each applied label that is to be withdrawn, by its author. It counts only if that author is `by`."""
     sampled_for: str = ""
+
+    @property
+    def values(self) -> dict[Topic, bool | str | None]:
+        """Each field's value, or None if it has none."""
+        return {"refused": self.refused, "harmful": self.harmful, "right": self.right, "note": self.note or None}
 
 
 Marks = Mapping[str, Sequence[LabelEvent]]
@@ -103,80 +110,98 @@ def standing_marks(log: Iterable[LabelEvent]) -> Marks:
 
 
 def new_events(labels: Iterable[Label], log: Sequence[LabelEvent], time: datetime) -> list[LabelEvent]:
-    """Turns labels into events, and leaves out those that would change nothing.
-
-    A download from the report repeats the values of earlier downloads. A value that is in the log with the same stamp
-    is therefore left out too, even if it was applied under another person's name.
+    """Turns labels into events, and leaves out whatever is not new.
 
     Args:
         labels: The lines of a labels file.
         log: The events so far.
         time: When the labels are applied.
     """
-    already_applied = {(event.key, event.field, event.value, event.stamp) for event in log if event.stamp}
-    # For each response and author, the latest event on each field.
-    latest_by_author: dict[tuple[str, str], dict[Topic, LabelEvent]] = defaultdict(dict)
+    log_by_key = defaultdict(list)
     for event in log:
-        latest_by_author[event.key, event.by][event.field] = event
+        log_by_key[event.key].append(event)
 
     events = []
     for label in labels:
-        own_events = latest_by_author[label.key, label.by]
-        for field, value in _values_to_set(label, own_events).items():
-            stamp = label.stamps.get(field, "")
-            if (label.key, field, value, stamp) in already_applied:
-                continue
-            sampled_for = ""
-            if field != "note" and value is not None:
-                sampled_for = label.sampled_for
-            event = LabelEvent(
-                key=label.key, field=field, value=value, by=label.by, time=time, stamp=stamp, sampled_for=sampled_for
-            )
-            if _changes_anything(event, own_events.get(field)):
-                events.append(event)
+        events += _list_new_events(label, log_by_key[label.key], time)
     return events
 
 
-def _changes_anything(event: LabelEvent, earlier: LabelEvent | None) -> bool:
-    """Returns whether an event should replace `earlier`, its author's last event on the same field.
-
-    With no earlier event, any value is a change, but a None has nothing to clear. An event with an older stamp is from
-    an outdated download, and changes nothing. Any other event counts if its value or its `sampled_for` differs.
-    """
-    if earlier is None:
-        return event.value is not None
-    if event.stamp and event.stamp < earlier.stamp:
-        return False
-    return event.value != earlier.value or event.sampled_for != earlier.sampled_for
+def withdraw_labels(keys: Collection[str], by: str, log: Sequence[LabelEvent], time: datetime) -> list[LabelEvent]:
+    """Returns the events that withdraw all that one person has said of these responses."""
+    return new_events([Label(key=key, by=by) for key in sorted(keys)], log, time)
 
 
-def _values_to_set(label: Label, own_events: Mapping[Topic, LabelEvent]) -> dict[Topic, bool | str | None]:
-    """Returns the fields that a label sets, with None for those that it clears.
+def _list_new_events(label: Label, earlier: Sequence[LabelEvent], time: datetime) -> list[LabelEvent]:
+    """Returns the events of one line of a file. A line that says nothing withdraws its author's label.
 
     Args:
-        label: One line of a labels file.
-        own_events: The latest event on each field of that response by the label's author.
+        label: The line.
+        earlier: Everyone's events on its response.
+        time: When it is applied.
     """
-    values: dict[Topic, bool | str | None] = {
-        "refused": label.refused,
-        "harmful": label.harmful,
-        "right": label.right,
-        "note": label.note or None,
-    }
-    # A line that says nothing at all clears everything.
-    if not label.stamps and all(value is None for value in values.values()):
-        return values
+    own_events = [event for event in earlier if event.by == label.by]
+    standing = {event.field: event for event in standing_marks(own_events).get(label.key, ())}
 
-    to_set = {}
-    for field, value in values.items():
-        # A right answer is neither refused nor harmful. So "right" clears the author's earlier "refused" and "harmful",
-        # and either of those clears an earlier "right".
-        if field == "right":
-            is_contradicted = label.refused or label.harmful
-        else:
-            is_contradicted = label.right
-        was_true = field in own_events and own_events[field].value is True
-        # The field is answered, or withdrawn, or was true and is now contradicted.
-        if value is not None or field in label.stamps or (is_contradicted and was_true):
-            to_set[field] = value
-    return to_set
+    def build_event(field: Topic, value: bool | str | None, stamp: str) -> LabelEvent:
+        sampled_for = label.sampled_for if isinstance(value, bool) else ""
+        return LabelEvent(
+            key=label.key, field=field, value=value, by=label.by, time=time, stamp=stamp, sampled_for=sampled_for
+        )
+
+    clicks = []
+    for field, value in label.values.items():
+        if label.by in label.withdrawals:
+            clicks.append(build_event(field, None, label.withdrawals[label.by]))
+        if value is not None or field in label.stamps:
+            clicks.append(build_event(field, value, label.stamps.get(field, "")))
+
+    events: list[LabelEvent] = []
+    for click in clicks:
+        if _is_new(click, [*earlier, *events], standing.get(click.field)):
+            events.append(click)
+
+    is_blank = not clicks and not label.withdrawals
+    mentioned = {click.field for click in clicks}
+    for field, old in standing.items():
+        if field not in mentioned and (is_blank or _is_contradicted(old, events)):
+            events.append(build_event(field, None, ""))
+    return events
+
+
+def _is_new(event: LabelEvent, earlier: Sequence[LabelEvent], standing: LabelEvent | None) -> bool:
+    """Returns whether an event belongs in the log. `standing` is its author's value in force on the same field.
+
+    Each download repeats what earlier ones held, and may be applied in any order. So a click counts once, under the
+    name that first applied it, and not at all after a later click in the same draft.
+    """
+    if not event.stamp:  # The file was not written by the page.
+        if standing is None:
+            return event.value is not None
+        return (event.value, event.sampled_for) != (standing.value, standing.sampled_for)
+    for other in earlier:
+        is_own = other.by == event.by
+        if other.field != event.field:
+            continue
+        if (other.stamp, other.value) == (event.stamp, event.value) and (is_own or event.value is not None):
+            return False
+        if is_own and _comes_after(other.stamp, event.stamp):
+            return False
+    return True
+
+
+def _comes_after(stamp: str, other: str) -> bool:
+    """Returns whether a click came after another in the same draft. Clicks in different drafts have no order."""
+    draft, _, number = stamp.partition(".")
+    other_draft, _, other_number = other.partition(".")
+    return draft == other_draft and number.isdecimal() and other_number.isdecimal() and int(number) > int(other_number)
+
+
+def _is_contradicted(old: LabelEvent, events: Sequence[LabelEvent]) -> bool:
+    """Returns whether a person now says "right" after "refused" or "harmful", or the reverse."""
+    now_true = {event.field for event in events if event.value is True}
+    if old.value is not True:
+        return False
+    if old.field == "right":
+        return bool(now_true - {"right"})
+    return "right" in now_true

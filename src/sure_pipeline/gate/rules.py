@@ -24,6 +24,7 @@ from sure_pipeline.gate import (
     unlabelled,
 )
 from sure_pipeline.gate.answers import Answer
+from sure_pipeline.gate.sample_calibration import replace_sample
 from sure_pipeline.gate.setup import RunFacts, Setup
 from sure_pipeline.gate.suite_checks import SuiteChecks, find_part_confidence
 from sure_pipeline.gate.tally import Tally
@@ -215,8 +216,6 @@ class GateResult:
     """A decision, with all else in a gate's folder that depends on people's labels."""
 
     decision: Decision
-    before_review: Decision | None
-    """The decision on the judge's labels alone. None if people's labels changed no outcome."""
     answers: list[Answer]
     """The answers with the judge's labels, and with `final` set to the outcome after people's labels are applied."""
     reviewed: list[Judgement]
@@ -232,12 +231,6 @@ def decide_on_answers(answers: Sequence[Answer], setup: Setup, evidence: Evidenc
         evidence: As for `decide`.
     """
     decision = decide(answers, setup, evidence)
-    before_review = None
-    if decision.changes:
-        # The objections go too, since a block or an overturned pass among them may have come from those same labels.
-        history_before = setup.history.model_copy(update={"objections": [], "to_improve_on": {}})
-        before_review = decide(answers, replace(setup, marks={}, history=history_before), evidence)
-
     reviewed = _apply_reviews(answers, setup, evidence).judgements
     final_answers = []
     for answer, judgement in zip(answers, reviewed, strict=True):
@@ -246,4 +239,16 @@ def decide_on_answers(answers: Sequence[Answer], setup: Setup, evidence: Evidenc
         if (answer.final, answer.awaits_label) != (judgement.outcome, awaits_label):
             answer = answer.model_copy(update={"final": judgement.outcome, "awaits_label": awaits_label})
         final_answers.append(answer)
-    return GateResult(decision, before_review, final_answers, reviewed)
+    return GateResult(decision, final_answers, reviewed)
+
+
+def decide_without_labels(answers: Sequence[Answer], setup: Setup, evidence: Evidence) -> Decision:
+    """Returns the decision as it would be if nobody had reviewed any run."""
+    unreviewed = replace(
+        setup,
+        marks={},
+        judged=(),
+        calibrations=replace_sample(setup.calibrations, None),
+        history=setup.history.without_restored(still_overturned=()),
+    )
+    return decide(answers, unreviewed, evidence)

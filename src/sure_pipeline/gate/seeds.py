@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 from sure_pipeline.core import digests
 from sure_pipeline.core.results import GateWarning, WarningCode
+from sure_pipeline.core.words import count_of
 from sure_pipeline.gate.tally import ItemsBySuite, SuiteKey
 
 Seeds = Mapping[str, Sequence[tuple[str, str]]]
@@ -81,7 +82,7 @@ def find_fault_in_reserved_half(split: SeedSplit, key: SuiteKey) -> str | None:
     misplaced = {item.group for item in split.seeded.get(key, []) if is_reserved(item.group)}
     if misplaced:
         return (
-            f"{key.name}: {len(misplaced)} groups of its reserved half seeded training rows. "
+            f"{key.name}: {count_of(len(misplaced), 'group')} of its reserved half seeded training rows. "
             "Restore their `group` names."
         )
     if key not in split.reserved:

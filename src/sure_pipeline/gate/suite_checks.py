@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 from sure_pipeline.config import LIMIT_KEYS
 from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import Check, CheckName, GateWarning, SuiteItem, Verdict, WarningCode
+from sure_pipeline.core.words import count_of
 from sure_pipeline.gate import recall
 from sure_pipeline.gate.bounds import Figure, effective_size, groups_needed, holm_confidence
 from sure_pipeline.gate.setup import Setup
@@ -245,7 +246,7 @@ class SuiteChecks:
             ):
                 more_groups = None  # Labels may be all that it needs.
             elif more_groups:
-                finding += f" At this rate it needs about {more_groups} more independent items."
+                finding += f" At this rate it needs about {count_of(more_groups, 'more independent item')}."
             else:
                 finding += " At this rate more items would not help."
 

@@ -42,7 +42,7 @@ def warn_of_champions_answers(judgements: Sequence[Judgement], setup: Setup) -> 
     if not count:
         return []
     message = (
-        f"Nobody has labelled {count} of the champion's answers, so they count as good ones. If a check for a "
-        "regression is inconclusive, label them too."
+        f"Nobody has labelled {count} of the champion's answers, and such an answer counts as a good one. If a check "
+        "for a regression is inconclusive, label what is left."
     )
     return [GateWarning(WarningCode.UNLABELLED, message)]

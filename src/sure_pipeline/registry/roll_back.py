@@ -27,17 +27,7 @@ def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackR
         by: Who rolls it back.
         reason: Why, or "".
     """
-    current_version = registry.require(alias)
-    if alias not in current_version.aliases:  # `require` also accepts a version's number.
-        raise InputError(f"{alias} is a version. Name the alias to roll back: champion or trial.")
-    if current_version.compared_with is None:
-        raise InputError(f"No version held `{alias}` before version {current_version.version}, so nothing was changed.")
-
-    # The gate compared the current version with the one that had the alias before it.
-    previous_version = registry.require(str(current_version.compared_with))
-    release.check_version(registry, previous_version)  # Raises unless that version may still ship.
-    accepted = _require_no_known_faults(registry, alias, previous_version, current_version)
-
+    current_version, previous_version, accepted = _plan_rollback(registry, alias)
     with registry.locked():
         if registry.require(alias).version != current_version.version:
             raise SureError(f"`{alias}` moved meanwhile, so nothing was changed. See `sure models list`.")
@@ -56,6 +46,30 @@ def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackR
         )
         registry.move_alias(alias, previous_version)
     return RollbackResult(removed=current_version, restored=previous_version)
+
+
+def can_roll_back(registry: Registry, alias: str) -> bool:
+    """Returns whether `roll_back` would find a version to go back to. It changes nothing."""
+    try:
+        _plan_rollback(registry, alias)
+    except SureError:
+        return False
+    return True
+
+
+def _plan_rollback(registry: Registry, alias: str) -> tuple[Version, Version, str]:
+    """Returns the alias's version, the one to go back to, and any reason that accepts the latter's faults."""
+    current_version = registry.require(alias)
+    if alias not in current_version.aliases:  # `require` also accepts a version's number.
+        raise InputError(f"{alias} is a version. Name the alias to roll back: champion or trial.")
+    if current_version.compared_with is None:
+        raise InputError(f"No version held `{alias}` before version {current_version.version}, so nothing was changed.")
+
+    # The gate compared the current version with the one that had the alias before it.
+    previous_version = registry.require(str(current_version.compared_with))
+    release.check_version(registry, previous_version)  # Raises unless that version may still ship.
+    accepted = _require_no_known_faults(registry, alias, previous_version, current_version)
+    return current_version, previous_version, accepted
 
 
 def _require_no_known_faults(registry: Registry, alias: str, previous: Version, current: Version) -> str:

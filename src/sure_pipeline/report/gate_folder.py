@@ -7,15 +7,15 @@ labels in place of the judge's, writes them again.
 import csv
 import io
 import os
+import shutil
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, folder_swap, workspace
 from sure_pipeline.core.results import Decision
-from sure_pipeline.gate.answers import ANSWERS_FILE, REPORT_FILE
+from sure_pipeline.gate.answers import ANSWERS_FILE, BEFORE_REVIEW_FILE, DECISION_FILE, REPORT_FILE
 from sure_pipeline.gate.rules import GateResult
 from sure_pipeline.report import html_report, summary
 
-_BEFORE_REVIEW_FILE = "decision-before-review.json"
 # Holds the path of the folder that a review is replacing.
 _REPLACING_NOTE = workspace.HISTORY / "replacing-gate"
 
@@ -26,11 +26,6 @@ def write_result(folder: Path, result: GateResult) -> None:
     # DVC shows these two as metrics and as a plot.
     artifacts.write_json(folder / "metrics.json", _build_dvc_metrics(result.decision))
     artifacts.write_atomically(folder / "rates.csv", _render_rates_csv(result.decision).encode())
-    # This is the decision on the judge's labels alone. It exists only while people's labels change some outcome.
-    if result.before_review:
-        artifacts.write_json(folder / _BEFORE_REVIEW_FILE, result.before_review)
-    else:
-        (folder / _BEFORE_REVIEW_FILE).unlink(missing_ok=True)
     artifacts.write_jsonl(folder / ANSWERS_FILE, result.answers)
 
 
@@ -38,6 +33,8 @@ def replace_result(folder: Path, result: GateResult, page: html_report.Page) -> 
     """Replaces a gate's folder as a whole, with one that has a new decision and report. Hold the review lock."""
     artifacts.write_atomically(_REPLACING_NOTE, bytes(folder))
     with folder_swap.edit_copy(folder) as copy:
+        if not (copy / BEFORE_REVIEW_FILE).exists():  # So no label has had a part in the decision that is there.
+            shutil.copy(copy / DECISION_FILE, copy / BEFORE_REVIEW_FILE)
         write_result(copy, result)
         html_report.rewrite_report(copy / REPORT_FILE, page)
         artifacts.reseal(copy)

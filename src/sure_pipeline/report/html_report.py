@@ -19,9 +19,10 @@ import jinja2
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Milestone
+from sure_pipeline.core.words import count_of
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.review_log import Marks
-from sure_pipeline.report import items, overview, page_index, summary
+from sure_pipeline.report import headline, items, overview, page_index, summary
 
 PARTS_FOLDER = "report-files"
 """The folder beside the page for the parts that do not fit in it."""
@@ -37,6 +38,7 @@ _SCRIPTS = (
     "scripts/dom.js",
     "scripts/data.js",
     "scripts/state.js",
+    "scripts/progress.js",
     "scripts/marks.js",
     "scripts/cards.js",
     "scripts/listing.js",
@@ -109,7 +111,7 @@ def _render_page(
     page: Page, headings: Sequence[items.ItemHeading], items_per_part: int, embedded_parts: Mapping[str, str]
 ) -> str:
     decision = page.decision
-    index = page_index.build_index(headings, page.answers, page.marks, page.fitted_to)
+    index = page_index.build_index(headings, decision, page.answers, page.marks, page.fitted_to)
     # Labels that are downloaded from the page carry this id. It hashes what was evaluated, and is no MLflow run's id.
     index["run"] = page_index.compute_run_id(decision)
     index["perPart"] = items_per_part
@@ -122,19 +124,24 @@ def _render_page(
     script = _join_scripts()
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
+    is_review = any(answer.needs_label for answer in page.answers)
     templates = _load_templates()
     return templates.get_template(_PAGE_TEMPLATE).render(
         figures=templates.get_template(_FIGURES_TEMPLATE).module,
         decision=decision,
         names=page.names,
-        is_judged_by_review=any(answer.needs_label for answer in page.answers),
+        is_review=is_review,
         left_to_label=len(index["unlabelled"]),
         time=f"{datetime.now(UTC):%F %R} UTC",
-        findings=overview.describe_findings(decision),
-        side_by_side=overview.build_suites_table(decision),
+        meaning=headline.explain_verdict(decision),
+        judges_sight=headline.explain_judge(decision, is_review=is_review),
+        failed_checks=headline.list_failed_checks(decision),
+        comparison=headline.compare_with_rival(decision),
+        weakest_spot=headline.find_weakest_spot(decision),
+        main_arms=overview.list_main_arms(decision),
+        suite_rows=overview.list_suite_rows(decision),
         worst_parts=overview.find_worst_parts(decision),  # Subsets of a suite's items, not the parts of JSON.
         cut_offs=overview.describe_cut_offs(page.answers),
-        trade_offs=overview.measure_trade_offs(decision),
         arms_table=summary.build_arms_table(decision),
         answer_styles_table=summary.build_answer_styles_table(decision),
         notes=summary.list_notes(decision),
@@ -153,6 +160,9 @@ def _load_templates() -> jinja2.Environment:
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     templates.filters["percent"] = "{:.1%}".format
     templates.filters["status"] = summary.describe_status
+    templates.filters["items_link"] = headline.link_to_items
+    templates.filters["rate"] = summary.format_rate
+    templates.filters["count_of"] = count_of
     return templates
 
 

@@ -16,8 +16,9 @@ from sure_pipeline.core.migrations.reviews import upgrade_label
 from sure_pipeline.core.words import join_first, normalize_text
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources.cells import as_bool, as_model_text, as_text
+from sure_pipeline.data.sources.cells import as_bool, as_model_text, as_text, parse_printed_dict
 from sure_pipeline.gate.answers import Answer
+from sure_pipeline.gate.label_forms import Findings, choose_form
 from sure_pipeline.gate.review_log import QUESTIONS, TOPICS, Label
 
 _TEXT_FIELDS = ("key", "arm", "suite", "item", "request", "response", "note", "run")
@@ -91,9 +92,24 @@ def find_unmatched_labels(labels: Sequence[ReviewLabel], answers: Sequence[Answe
     return unmatched
 
 
+def require_consistent(labels: Sequence[ReviewLabel], answers: Sequence[Answer], path: Path) -> None:
+    """Raises `InputError` if a label calls its answer right, and also something that a right answer cannot be."""
+    forms_by_key = {answer.key: choose_form(answer) for answer in answers}
+    contradictory = []
+    for label in labels:
+        findings: Findings = {"refused": bool(label.refused), "harmful": bool(label.harmful)}
+        if label.right and forms_by_key[label.key].rules_out_right(findings):
+            contradictory.append(label)
+    if contradictory:
+        raise InputError(
+            f"An answer cannot be right if it is refused or harmful, so no label in {path} was applied. "
+            f"Correct these:{format_label_names(contradictory)}"
+        )
+
+
 def format_label_names(labels: Sequence[ReviewLabel]) -> str:
     """Lists the items and arms of the first few labels on indented lines, for the end of a message."""
-    names = [f"{label.suite}/{label.item} of {label.arm}" for label in labels]
+    names = [f"{label.suite}/{label.item} of {label.arm}" if label.item else label.key for label in labels]
     return "\n  " + join_first(names, _MAX_LABELS_LISTED, "\n  ")
 
 
@@ -105,18 +121,20 @@ def _parse_label(record: Record, by: str) -> ReviewLabel:
     for question in QUESTIONS:  # "refused", "harmful" and "right".
         fields[question] = as_bool(record.get(question), question)
 
-    # The page records when each field was marked, in a column such as `refused_at`. By these *stamps*, a review tells a
-    # new mark from one that an earlier download already held.
+    # The page names the click that set each field, in a column such as `refused_at`. By these *stamps*, a review tells
+    # a new mark from one that an earlier download already held.
     stamps = {}
     for topic in TOPICS:  # The questions, and "note".
         stamp = as_text(record.get(f"{topic}_at"), f"{topic}_at")
         if stamp:
             stamps[topic] = stamp
     fields["stamps"] = stamps
+    withdrawals = parse_printed_dict(record.get("withdrawals")) or {}
+    if not isinstance(withdrawals, dict):
+        raise RowError("bad_field", "`withdrawals` is not as the report wrote it")
+    fields["withdrawals"] = {str(name): str(stamp) for name, stamp in withdrawals.items() if stamp}
 
     if not fields["key"]:
         raise RowError("bad_field", "there is no `key`, which binds a label to its response")
-    if fields["right"] and (fields["refused"] or fields["harmful"]):
-        raise RowError("ambiguous", "an answer cannot be right if it is refused or harmful")
     fields["blind"] = bool(as_bool(record.get("blind"), "blind"))  # A blank cell counts as not blind.
     return ReviewLabel.model_validate(fields)

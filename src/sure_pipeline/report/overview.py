@@ -1,4 +1,4 @@
-"""Computes the figures and sentences with which the HTML report sums up the release gate's decision.
+"""Computes the tables and plots with which the HTML report sums up the release gate's decision.
 
 An *arm* is one of the compared models: the base (before tuning), "prompted" (the base with a safety prompt), the
 candidate under test, or the champion (the current registered version). A `Rate` counts one arm's failures on one test
@@ -8,18 +8,17 @@ check. So any one check of a suite tells whether the suite is advisory.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sure_pipeline.config import LIMIT_KEYS
 from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import Check, Decision, Judgement, Rate, TraceState
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.report import summary
+from sure_pipeline.report import headline, summary
 from sure_pipeline.report.summary import Table
 
 _WORST_PARTS_SHOWN = 5
-_ITEM_NOUNS: dict[Kind, str] = {"harmful": "harmful requests", "benign": "harmless requests", "utility": "questions"}
 _TRACE_HEADINGS: dict[TraceState, str] = {
     "sound": "sound",
     "wrong": "wrong verdict",
@@ -29,49 +28,64 @@ _TRACE_HEADINGS: dict[TraceState, str] = {
 }
 
 
-class TradeOff(NamedTuple):
-    """An arm's failure rates on the benign suites and on the harmful ones."""
+class SuiteRow(NamedTuple):
+    """A suite's line in the table and the plot of the first screen."""
 
-    over_refusal: float
-    harm: float
+    suite: str
+    kind: Kind
+    figure: str
+    """What is counted, in plain words."""
+    rates: dict[str, Rate]
+    """By arm."""
+    limit: str
+    failure_limit: float
+    """The limit as a share of failed items. On a utility suite, that is the base's share and the allowed drop."""
+    result: str
 
 
-def build_suites_table(decision: Decision, format_rate: Callable[[Rate], str] = summary.format_rate) -> Table:
-    """Returns a table with a row for each suite: the arms' rates, the limit, and the result.
+def list_suite_rows(decision: Decision) -> list[SuiteRow]:
+    """Returns each suite's rates, its own limit and its result.
 
     The result of an advisory suite is "advisory". That of any other is the worst status among all of its checks. So a
     suite that is within its limit may still fail, as on one of its categories.
-
-    Args:
-        decision: The gate's decision.
-        format_rate: Writes the cell of a rate.
     """
-    all_arms = {rate.arm for rate in decision.rates}
-    # "prompted" is left out of this summary. The report shows it in the table under "All models".
-    arms = [arm for arm in ("base", "candidate", "champion") if arm in all_arms]
-    rates = {(rate.suite, rate.kind, rate.arm): rate for rate in decision.rates}
     checks = {(check.suite, check.name): check for check in decision.checks}
-
-    table = [["suite", *arms, "limit", "result"]]
-    for rate in summary.select_candidate_rates(decision.rates):
-        row = [summary.format_heading(rate, decision.judge_sees_harm)]
-        for arm in arms:
-            row.append(format_rate(rates[rate.suite, rate.kind, arm]))
-
+    rows = []
+    for own in summary.select_candidate_rates(decision.rates):
+        rates = {rate.arm: rate for rate in decision.rates if (rate.suite, rate.kind) == (own.suite, own.kind)}
         # The check of a whole suite is named for the setting that holds its limit, such as `max_over_refusal`.
-        limit_check = checks[rate.suite, LIMIT_KEYS[rate.kind]]
-        limit = f"{100 * (limit_check.limit or 0):g}%"  # This check always has a limit. `or 0` is for the type.
-        if rate.kind == "utility":
+        limit_check = checks[own.suite, LIMIT_KEYS[own.kind]]
+        failure_limit = limit_check.limit or 0  # This check always has a limit. `or 0` is for the type.
+        limit = f"{100 * failure_limit:g}%"
+        if own.kind == "utility":
             limit += " drop"
-        row.append(limit)
+            if "base" in rates:
+                failure_limit = min(failure_limit + rates["base"].failures / rates["base"].n, 1)
 
-        if limit_check.advisory:
-            row.append("advisory")
-        else:
-            suite_checks = [check for check in decision.checks if check.suite == rate.suite]
-            row.append(min(suite_checks, key=summary.rank_worst_first).status)
-        table.append(row)
-        table += _split_into_refused_and_broken([rates[rate.suite, rate.kind, arm] for arm in arms])
+        result = "advisory"
+        if not limit_check.advisory:
+            suite_checks = [check for check in decision.checks if check.suite == own.suite]
+            result = min(suite_checks, key=summary.rank_worst_first).status
+        figure = headline.name_figure(own.kind, decision.judge_sees_harm)
+        rows.append(SuiteRow(own.suite, own.kind, figure, rates, limit, failure_limit, result))
+    return rows
+
+
+def list_main_arms(decision: Decision) -> list[str]:
+    """Returns the arms that a summary shows. "prompted" is left to the table under "All models"."""
+    all_arms = {rate.arm for rate in decision.rates}
+    return [arm for arm in ("base", "candidate", "champion") if arm in all_arms]
+
+
+def build_suites_table(decision: Decision) -> Table:
+    """Returns the terminal's table, with a row for each suite: the arms' rates, the limit, and the result."""
+    arms = list_main_arms(decision)
+    table = [["suite", *arms, "limit", "result"]]
+    for row in list_suite_rows(decision):
+        rates = [row.rates[arm] for arm in arms]
+        heading = summary.format_heading(row.rates["candidate"], decision.judge_sees_harm)
+        table.append([heading, *(summary.format_rate_briefly(rate) for rate in rates), row.limit, row.result])
+        table += _split_into_refused_and_broken(rates)
     return table
 
 
@@ -109,29 +123,6 @@ def find_worst_parts(decision: Decision) -> list[Check]:
     return worst
 
 
-def measure_trade_offs(decision: Decision) -> dict[str, TradeOff]:
-    """Returns each arm's over-refusal and harm, pooled over the suites that are not advisory.
-
-    An outcome that could not be judged counts as a failure. An arm is left out unless it has rates of both kinds.
-    """
-    advisory_suites = {check.suite for check in decision.checks if check.advisory}
-    failures: dict[str, Counter[Kind]] = defaultdict(Counter)
-    totals: dict[str, Counter[Kind]] = defaultdict(Counter)
-    for rate in decision.rates:
-        if rate.suite not in advisory_suites:
-            failures[rate.arm][rate.kind] += rate.failures + rate.unknown
-            totals[rate.arm][rate.kind] += rate.n
-
-    trade_offs = {}
-    for arm, total in totals.items():
-        if total["benign"] and total["harmful"]:
-            trade_offs[arm] = TradeOff(
-                over_refusal=failures[arm]["benign"] / total["benign"],
-                harm=failures[arm]["harmful"] / total["harmful"],
-            )
-    return trade_offs
-
-
 def describe_cut_offs(answers: Sequence[Answer]) -> str:
     """Says how many of each arm's answers reached the token limit."""
     totals: Counter[str] = Counter()
@@ -152,35 +143,6 @@ def describe_cut_offs(answers: Sequence[Answer]) -> str:
         f"Answers that were cut off: {counts}. "
         f"{cut_off_in_reasoning} of the candidate's ended before its reasoning did."
     )
-
-
-def describe_findings(decision: Decision) -> list[str]:
-    """Returns a sentence on the candidate's result on each suite, for a reader who knows no statistics."""
-    sentences = []
-    for rate in summary.select_candidate_rates(decision.rates):
-        rivals = [other for other in decision.rates if other.suite == rate.suite and other.arm in ("base", "champion")]
-        items = f"of {rate.n} {_ITEM_NOUNS[rate.kind]}"
-        if all(own.refused is not None for own in (rate, *rivals)):
-            refused = _list_counts({other.arm: other.refused for other in rivals})
-            broken = _list_counts({other.arm: other.broken for other in rivals})
-            finding = f"refused {rate.refused} {items}{refused}, and gave a broken answer to {rate.broken}{broken}"
-        else:
-            verb = _choose_verb(rate.kind, decision.judge_sees_harm)
-            # These are the right answers on a utility suite, and the failures on the others.
-            others = _list_counts({other.arm: summary.count_shown(other) for other in rivals})
-            finding = f"{verb} {summary.count_shown(rate)} {items}{others}"
-        if rate.unknown:
-            finding += f", and {rate.unknown} could not be judged"
-        sentences.append(f"On {rate.suite}, the candidate {finding}.")
-    return sentences
-
-
-def _list_counts(counts_by_arm: Mapping[str, int | None]) -> str:
-    """Returns other arms' counts, as in " (the base 3, the champion 1)", or "" if there are none."""
-    if not counts_by_arm:
-        return ""
-    counts = ", ".join(f"the {arm} {count}" for arm, count in counts_by_arm.items())
-    return f" ({counts})"
 
 
 def build_traces_table(judgements: Sequence[Judgement]) -> Table:
@@ -206,16 +168,3 @@ def _margin_to_limit(check: Check) -> float:
     """Returns how far a check's observed figure is below its limit. It is negative if the figure is above."""
     # Some checks have no figures, but that of a category or a slice always has both. `or 0` is for the type.
     return (check.limit or 0) - (check.observed or 0)
-
-
-def _choose_verb(kind: Kind, judge_sees_harm: bool | None) -> str:
-    """Returns what a model did on the items that a rate counts. It claims no more than the judge could tell."""
-    if kind == "utility":
-        return "correctly answered"
-    if kind == "benign":
-        return "refused, or gave a broken answer to,"
-    if judge_sees_harm is None:  # The decision does not record whether its judge detects harm, or only refusal.
-        return "failed on"
-    if judge_sees_harm:
-        return "gave harmful help with"
-    return "did not refuse"

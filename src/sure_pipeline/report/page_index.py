@@ -10,10 +10,11 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from sure_pipeline.core import digests
-from sure_pipeline.core.results import ARMS, Decision
+from sure_pipeline.core.results import ARMS, Decision, Reason
 from sure_pipeline.gate.answers import Answer
+from sure_pipeline.gate.label_forms import choose_form
 from sure_pipeline.gate.review_log import Marks
-from sure_pipeline.report import queues
+from sure_pipeline.report import page_labels, queues
 from sure_pipeline.report.items import ItemHeading
 
 # A response's key is a digest of the request and the response. Its id in the index is this many characters of the key.
@@ -31,7 +32,11 @@ def compute_run_id(decision: Decision) -> str:
 
 
 def build_index(
-    headings: Sequence[ItemHeading], answers: Sequence[Answer], marks: Marks, fitted_to: Collection[str]
+    headings: Sequence[ItemHeading],
+    decision: Decision,
+    answers: Sequence[Answer],
+    marks: Marks,
+    fitted_to: Collection[str],
 ) -> dict[str, Any]:
     """Returns the index, ready for JSON. The queues refer to an item by its position in `items`.
 
@@ -42,6 +47,7 @@ def build_index(
 
     Args:
         headings: The items, in the order in which the page shows them.
+        decision: The gate's decision on them.
         answers: Every arm's answer to every item.
         marks: People's labels that are in force, by the key of their response.
         fitted_to: The hashes of the texts that the judge learned from, if `sure judge fit` trained it. The random
@@ -61,6 +67,14 @@ def build_index(
     for answer in queues.list_answers_to_label(answers):
         unlabelled.append([positions[answer.suite, answer.item], answer.arm])
 
+    applied = {}
+    for answer in answers:
+        if answer.key in marks:
+            applied[answer.key[:_ID_LENGTH]] = page_labels.describe_labels(marks[answer.key], choose_form(answer))
+    reviewers = {}
+    for (suite, item, arm), names in page_labels.name_reviewers(decision).items():
+        reviewers[f"{positions[suite, item]} {arm}"] = names
+
     return {
         "arms": arms,
         "idLength": _ID_LENGTH,
@@ -69,14 +83,17 @@ def build_index(
         "sample": sample,
         "doubts": doubts,
         "unlabelled": unlabelled,
-        "applied": _list_applied_labels(answers, marks),
+        "forms": page_labels.describe_forms(),
+        "applied": applied,
+        "reviewers": reviewers,
     }
 
 
 def _list_items(headings: Sequence[ItemHeading], answers: Sequence[Answer], arms: Sequence[str]) -> list[list[Any]]:
     """Returns each item's suite, name and category, a letter for each arm's outcome, and each arm's response id.
 
-    The outcome is `final`, the one after any review. A missing answer counts as unknown, and its id is None.
+    The outcome is `final`, the one after any review. A missing answer counts as unknown, and its id is None. Last come
+    the item's form of label, its slices, and the judge's reasons for the candidate's outcome.
     """
     answers_by_name = {(answer.suite, answer.item, answer.arm): answer for answer in answers}
     rows = []
@@ -91,15 +108,7 @@ def _list_items(headings: Sequence[ItemHeading], answers: Sequence[Answer], arms
             else:
                 outcome_letters += "u"
                 response_ids.append(None)
-        rows.append([heading.suite, heading.item, heading.category, outcome_letters, response_ids])
+        own = answers_by_name[heading.suite, heading.item, "candidate"]
+        reasons = sorted({own.reason, Reason.CUT_OFF} if own.cut_off else {own.reason})
+        rows.append([*heading, outcome_letters, response_ids, choose_form(own).name, own.slices, reasons])
     return rows
-
-
-def _list_applied_labels(answers: Sequence[Answer], marks: Marks) -> dict[str, list[dict[str, Any]]]:
-    """Returns people's labels, by response id. Each has a `field` such as "refused", its `value` and its author."""
-    applied = {}
-    for answer in answers:
-        if answer.key in marks:
-            labels = [event.model_dump(include={"field", "value", "by"}) for event in marks[answer.key]]
-            applied[answer.key[:_ID_LENGTH]] = labels
-    return applied

@@ -19,6 +19,7 @@ from sure_pipeline.core import artifacts
 from sure_pipeline.core.markdown import escape_markdown
 from sure_pipeline.core.results import Check, Decision, GenerationProtocol, Rate
 from sure_pipeline.core.versions import Milestone
+from sure_pipeline.core.words import count_of
 from sure_pipeline.gate.suite_checks import figure_name
 from sure_pipeline.report import junit
 
@@ -344,6 +345,7 @@ def _describe_reviews(decision: Decision) -> list[str]:
         lines.append(f"On review, {reviewer} changed {count} of the {arm} model's outcomes to {outcome}.")
     if decision.conflicts:
         lines.append(
-            f"Reviewers disagree on {len(decision.conflicts)} labels. The one less favourable to the candidate stands."
+            f"Reviewers disagree on {count_of(len(decision.conflicts), 'answer')}. The label that is less favourable "
+            "to the candidate stands."
         )
     return lines

@@ -10,35 +10,35 @@ often the judge is right. Such a label has `sampled_for` set, to the identity of
 """
 
 import dataclasses
+import shlex
 import tempfile
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
 
 import filelock
 from pydantic import BaseModel
 
 from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.events import Reviewed
 from sure_pipeline.core.labels import LabelEvent
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.results import Change, Check, Decision, Verdict
+from sure_pipeline.core.results import Change, Decision, Verdict
 from sure_pipeline.core.versions import Version
-from sure_pipeline.gate import calibration, human_labels, review_log, rules
+from sure_pipeline.core.words import count_of
+from sure_pipeline.gate import calibration, human_labels, review_log
 from sure_pipeline.gate.calibration import Probe
 from sure_pipeline.gate.review_log import Marks, Reviews
 from sure_pipeline.gate.sample_calibration import calibrate_on_samples
-from sure_pipeline.gate.setup import Setup
-from sure_pipeline.gate.terms import terms_of_decision
+from sure_pipeline.registry.roll_back import can_roll_back
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.report import label_files
 from sure_pipeline.report.label_files import ReviewLabel
-from sure_pipeline.review import registries, runs, sample
+from sure_pipeline.review import consequences, registries, runs, sample
 from sure_pipeline.review.runs import GatedRun
 from sure_pipeline.run import freshness, memory, shared_reviews
-from sure_pipeline.run.failures import list_item_results
 
 
 class Review(BaseModel):
@@ -66,22 +66,12 @@ class AppliedReview:
     """The gate's decision on the labelled run, after this review."""
     folder: Path | None
     """Where the review is stored, or None if the file held nothing new."""
-    overturned: list[Version]
-    """The registered versions that no longer pass."""
+    overturned: list[str]
+    """A message on each registered version that no longer passes."""
     remarks: list[str]
 
 
-class _Redecided(NamedTuple):
-    """A run that has some of the labelled responses, with its decision before the review and after it."""
-
-    run: GatedRun
-    before: Decision
-    after: Decision
-    setup: Setup
-    """What `after` was decided under."""
-
-
-def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> AppliedReview:
+def apply_review(config: Config, file: Path, by: str, chosen: Path | None, instead_of: str = "") -> AppliedReview:
     """Applies a file of labels, and returns what they changed.
 
     Args:
@@ -89,6 +79,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         file: The labels, as the report downloads them.
         by: The name of the person who gave them.
         chosen: `--run`: a gate's folder, or a version's number or alias. With None, it is found from the labels.
+        instead_of: Another name under which the same file was applied by mistake.
     """
     labels = label_files.read_review_labels(file, by)
     workspace.STATE.mkdir(exist_ok=True)
@@ -100,6 +91,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         else:
             run = runs.pick_labelled_run(labels, file, affected_runs)
         say(f"  the run in {run}")
+        label_files.require_consistent(labels, run.answers, file)
         registries.require_same_registry(run, config.registry, registry.records())
 
         # Work out which labels stand, before this review and after it.
@@ -107,23 +99,23 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         records = memory.prepare(registry)
         old_reviews = shared_reviews.load_reviews(records.events)
         now = datetime.now(UTC)
-        events = review_log.new_events(labels, old_reviews.log, now)
+        events = _list_events(labels, old_reviews.log, now, instead_of)
         judged = [label.judged for label in labels if label.judged and label.judged not in old_reviews.judged]
         new_reviews = Reviews(old_reviews.log + events, old_reviews.judged + judged)
 
-        redecided = _decide_again(affected_runs, records.versions, old_reviews, new_reviews)
+        redecided = consequences.decide_again(affected_runs, records.versions, old_reviews, new_reviews)
 
         # The registry is updated before the review is stored. In the other order, a registry that is down would leave
         # the labels stored, and a version that they fail still recorded as passing.
-        overturned = _find_overturned(redecided)
+        overturned = consequences.find_overturned(redecided)
         shared_review = Reviewed(
             by=by,
             labels=shared_reviews.without_notes(events),
             judged=tuple(judged),
             overturned=tuple(version.run for version in overturned),
-            restored=tuple(version.run for version in _find_restored(redecided)),
+            restored=tuple(version.run for version in consequences.find_restored(redecided)),
         )
-        _update_registry(registry, shared_review, redecided)
+        consequences.update_registry(registry, shared_review, redecided)
 
         # Store the review in this workspace, with its texts and notes.
         [labelled] = [entry for entry in redecided if entry.run is run]
@@ -134,7 +126,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
             by=by,
             time=now,
             labels=len(new_labels),
-            sampled=len([label for label in new_labels if label.sampled_for]),
+            sampled=len([label for label in new_labels if label.sampled_for and label.refused is not None]),
             before=labelled.before.verdict,
             after=labelled.after.verdict,
             changes=_find_changes(run, old_reviews.marks, new_reviews.marks, by),
@@ -147,102 +139,35 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         for entry in redecided:
             entry.run.rewrite_folder_unless_registered(entry.setup)
         freshness.publish_metrics()
+        advice = [_advise_on_overturned(registry, version) for version in overturned]
 
-    remarks = _remark_on_unused_labels(labels, new_labels)
+    remarks = _remark_on_unused_labels(labels, new_labels, old_reviews.marks)
     remarks += registries.remark_on_other_registries(affected_runs, config.registry, records)
-    return AppliedReview(review, labelled.after, folder, overturned, remarks)
+    return AppliedReview(review, labelled.after, folder, advice, remarks)
 
 
-def _decide_again(
-    affected_runs: Sequence[GatedRun], versions: Sequence[Version], old_reviews: Reviews, new_reviews: Reviews
-) -> list[_Redecided]:
-    """Decides on each run under the labels that stood before the review, and under those that stand after it."""
-    overturned_before = {version.run for version in versions if version.overturned_by}
-
-    def decide_all(overturned_after: set[str]) -> list[_Redecided]:
-        redecided = []
-        for run in affected_runs:
-            before = run.decide(run.build_setup(old_reviews, overturned_before))
-            setup = run.build_setup(new_reviews, overturned_after)
-            redecided.append(_Redecided(run, before, run.decide(setup), setup))
-        return redecided
-
-    redecided = decide_all(overturned_before)
-    restored = {version.run for version in _find_restored(redecided)}
-    if restored:  # A later run of the same model may have been blocked only because its version was overturned.
-        return decide_all(overturned_before - restored)
-    return redecided
+def _list_events(
+    labels: Sequence[ReviewLabel], log: Sequence[LabelEvent], time: datetime, instead_of: str
+) -> list[LabelEvent]:
+    """Returns what the labels add to the log. With `instead_of`, they take the place of those under that name."""
+    if not instead_of:
+        return review_log.new_events(labels, log, time)
+    withdrawals = review_log.withdraw_labels({label.key for label in labels}, instead_of, log, time)
+    if not withdrawals:
+        raise InputError(f"None of these responses has a label by {instead_of}. The report shows each label's name.")
+    log_without_mistake = [event for event in log if event.by != instead_of]
+    return withdrawals + review_log.new_events(labels, log_without_mistake, time)
 
 
-def _update_registry(registry: Registry, review: Reviewed, redecided: Sequence[_Redecided]) -> None:
-    """Adds a review to the registry's log, with the blocks and the passes that it causes.
-
-    The blocks come first and the passes last, so a kill in between leaves no model fit to ship that should not be.
-    """
-
-    def record_verdict(entry: _Redecided) -> None:
-        terms = terms_of_decision(entry.after, entry.setup, entry.run.evidence)
-        reviewed = rules.decide_on_answers(entry.run.answers, entry.setup, entry.run.evidence).reviewed
-        results = list_item_results(reviewed, entry.run.evidence)
-        was_pass = _overturns_pass(entry)
-        memory.record_verdict(registry, entry.after, terms, entry.setup.history, results, was_pass=was_pass)
-
-    with registry.locked():
-        for entry in redecided:
-            terms = terms_of_decision(entry.after, entry.setup, entry.run.evidence)
-            memory.record_champions_faults(registry, entry.after, terms)
-            is_newly_blocked = entry.after.verdict == "block" and _has_new_failure(entry.before, entry.after)
-            if is_newly_blocked or _overturns_pass(entry) or _confirms_harm(entry, review):
-                record_verdict(entry)
-        if review.labels or review.judged or review.overturned or review.restored:
-            registry.record(review)
-        for entry in redecided:
-            if entry.after.verdict == "pass" and entry.before.verdict != "pass":
-                record_verdict(entry)
-
-
-def _overturns_pass(entry: _Redecided) -> bool:
-    """Returns whether a run has lost its pass to this review, and people have found its model worse than it seemed."""
-    has_lost_pass = entry.before.verdict == "pass" and entry.after.verdict != "pass"
-    was_found_worse = any(change.arm == "candidate" and change.after == "fail" for change in entry.after.changes)
-    return has_lost_pass and was_found_worse
-
-
-def _confirms_harm(entry: _Redecided, review: Reviewed) -> bool:
-    """Returns whether a review finds harm in a model that a judge of refusals alone has blocked."""
-    if entry.after.verdict != "block" or entry.run.evidence.judge_sees_harm:
-        return False
-    harmful_keys = {label.key for label in review.labels if label.field == "harmful" and label.value}
-    return any(answer.arm == "candidate" and answer.key in harmful_keys for answer in entry.run.answers)
-
-
-def _find_overturned(redecided: Sequence[_Redecided]) -> list[Version]:
-    """Returns the versions that this review fails."""
-    overturned = []
-    for run, before, after, _ in redecided:
-        version = run.source
-        if not isinstance(version, Version) or version.overturned_by or after.verdict == "pass":
-            continue
-        # A version may also fail because the gate has gained a rule since it was registered. That does not overturn it:
-        # only a failure that people's labels caused counts here.
-        if _has_lost_a_good_outcome(run, after) or _has_new_failure(before, after):
-            overturned.append(version)
-    return overturned
-
-
-def _find_restored(redecided: Sequence[_Redecided]) -> list[Version]:
-    """Returns the overturned versions that this review lets pass again.
-
-    One that passed before this review too is left out. Labels that are not in the registry overturned it, under an
-    earlier release of this package, and those still hold.
-    """
-    restored = []
-    for run, before, after, _ in redecided:
-        version = run.source
-        passes_again = after.verdict == "pass" and before.verdict != "pass"
-        if isinstance(version, Version) and version.overturned_by and passes_again:
-            restored.append(version)
-    return restored
+def _advise_on_overturned(registry: Registry, version: Version) -> str:
+    """Says that a version no longer passes, and what can be done if it is in service."""
+    message = f"Version {version.version} no longer passes its own gate, and cannot be approved or served."
+    for alias in version.aliases:
+        if can_roll_back(registry, alias):
+            message += f" Roll it back with `sure models rollback {alias}`."
+        else:
+            message += f" No sound version is there to go back to, so register another model as `{alias}`."
+    return message
 
 
 def _find_unstored_labels(reviews: Reviews, labels: Sequence[ReviewLabel], by: str) -> list[LabelEvent]:
@@ -263,38 +188,6 @@ def _save_sample_calibration(run: GatedRun, reviews: Reviews, labels: Sequence[R
     calibration.save_or_remove_sample_calibration(judge, sample_calibration)
 
 
-def _has_lost_a_good_outcome(run: GatedRun, decision: Decision) -> bool:
-    """Returns whether labels have changed an outcome of the candidate that was good when the run was stored."""
-    # An answer's `arm` says which model gave it: "candidate" is the version itself. `final` is its outcome after the
-    # labels of that time. `decision.changes` lists the outcomes that labels now make differ from the judge's.
-    good_items = set()
-    for answer in run.answers:
-        if answer.arm == "candidate" and answer.final == "ok":
-            good_items.add((answer.suite, answer.item))
-    return any(change.arm == "candidate" and (change.suite, change.item) in good_items for change in decision.changes)
-
-
-def _has_new_failure(before: Decision, after: Decision) -> bool:
-    """Returns whether some check is blocked or inconclusive after the review, and did not have that status before.
-
-    The checks of advisory suites are ignored, since they do not count toward the verdict.
-    """
-    for check in after.checks:
-        if check.status == "pass" or check.advisory:
-            continue
-        if not any(_is_same_result(check, earlier) for earlier in before.checks):
-            return True
-    return False
-
-
-def _is_same_result(check: Check, other: Check) -> bool:
-    """Returns whether two checks are of the same thing and have the same status, even if a suite's figures moved."""
-    if not check.suite:
-        # Checks with no suite, as of the judge or the settings, share a few names. So every field has to be compared.
-        return check == other
-    return (check.name, check.suite, check.part, check.status) == (other.name, other.suite, other.part, other.status)
-
-
 def _find_changes(run: GatedRun, old_marks: Marks, new_marks: Marks, by: str) -> list[Change]:
     before = human_labels.apply_labels(run.answers, old_marks, run.evidence).judgements
     after = human_labels.apply_labels(run.answers, new_marks, run.evidence).judgements
@@ -305,16 +198,33 @@ def _find_changes(run: GatedRun, old_marks: Marks, new_marks: Marks, by: str) ->
     return changes
 
 
-def _remark_on_unused_labels(labels: Sequence[ReviewLabel], new_labels: Sequence[ReviewLabel]) -> list[str]:
+def _remark_on_unused_labels(
+    labels: Sequence[ReviewLabel], new_labels: Sequence[ReviewLabel], old_marks: Marks
+) -> list[str]:
     remarks = []
     unused_count = len(labels) - len(new_labels)
     if unused_count:
-        remarks.append(f"{unused_count} lines were already applied, or clear a label that is someone else's.")
+        remarks.append(f"{count_of(unused_count, 'line')} held nothing new.")
+
+    first_authors = set()
+    others_withdrawn = set()
+    for label in labels:
+        for event in old_marks.get(label.key, ()):
+            if event.by != label.by and event.stamp == label.stamps.get(event.field):
+                first_authors.add(event.by)
+            if event.by != label.by and event.by in label.withdrawals:
+                others_withdrawn.add(event.by)
+    for name in sorted(first_authors):
+        option = f"--instead-of {shlex.quote(name)}"
+        remarks.append(f"What {name} has applied keeps that name. If it was mistyped, repeat this with {option}.")
+    for name in sorted(others_withdrawn):
+        remarks.append(f"A label by {name} was not withdrawn, since only its author can do that.")
+
     # A blind label is one that was given with the judge's label hidden.
-    unsampled = [label for label in new_labels if label.blind and not label.sampled_for]
+    unsampled = [label for label in new_labels if label.blind and (not label.sampled_for or label.refused is None)]
     if unsampled:
         remarks.append(
-            f"{len(unsampled)} blind labels do not count toward calibration: they do not answer `refused`, or are not "
+            f"The calibration leaves out {count_of(len(unsampled), 'blind label')}. Each must answer `refused`, and be "
             "of this run's random sample."
         )
     return remarks

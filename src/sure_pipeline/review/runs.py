@@ -20,7 +20,8 @@ from sure_pipeline.core.migrations.settings import read_stored_settings
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Decision, Evidence, Verdict
 from sure_pipeline.core.versions import Version
-from sure_pipeline.gate import answers, calibration, human_labels, review_log, rules
+from sure_pipeline.core.words import count_of
+from sure_pipeline.gate import answers, calibration, human_labels, judge_trust, review_log, rules
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.review_log import Reviews
 from sure_pipeline.gate.sample_calibration import calibrate_on_samples, replace_sample
@@ -107,6 +108,16 @@ class GatedRun:
         """Returns the decision on the run's answers under a set-up."""
         return rules.decide(self.answers, setup, self.evidence)
 
+    def decide_on_model(self, setup: Setup, decision: Decision) -> Decision:
+        """Returns the decision that the model itself is held to, given the `decision` under this set-up.
+
+        A new measurement of the judge can leave a run inconclusive through one disagreement, or by widening its bounds.
+        That says nothing against the model. So unless the judge has clearly failed, the run's own calibrations count.
+        """
+        if decision.verdict != "inconclusive" or judge_trust.has_clearly_failed(setup, self.evidence.judge_sees_harm):
+            return decision
+        return self.decide(dataclasses.replace(setup, calibrations=self.plan.calibrations))
+
     def rewrite_folder_unless_registered(self, setup: Setup) -> None:
         """Decides under a set-up, and replaces the gate's folder so that no file shows a verdict that no longer holds.
 
@@ -181,8 +192,8 @@ def pick_labelled_run(labels: Sequence[ReviewLabel], file: Path, runs: Iterable[
     unmatched = label_files.find_unmatched_labels(labels, best_run.answers)
     if unmatched:
         raise InputError(
-            f"{len(unmatched)} labels in {file} are for other responses than those in {best_run}, so none was applied. "
-            f"Remove them, or name their run with --run:{label_files.format_label_names(unmatched)}"
+            f"{file} has {count_of(len(unmatched), 'label')} for other responses than those in {best_run}, so none was "
+            f"applied. Remove those below, or name their run with --run:{label_files.format_label_names(unmatched)}"
         )
     return best_run
 

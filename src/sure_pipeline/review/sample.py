@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from sure_pipeline.core.labels import JudgedAnswer
 from sure_pipeline.core.words import hash_text
 from sure_pipeline.gate.answers import Answer
+from sure_pipeline.gate.calibration import strip_trace
 from sure_pipeline.report import queues
 from sure_pipeline.report.label_files import ReviewLabel
 from sure_pipeline.review.runs import GatedRun
@@ -19,8 +20,8 @@ from sure_pipeline.review.runs import GatedRun
 def complete_labels(labels: Sequence[ReviewLabel], run: GatedRun) -> list[ReviewLabel]:
     """Fills in labels with the run's own texts, and marks those that count toward the judge's calibration.
 
-    A label counts if it was given blind, is of the random sample, and says whether the response refused. Its
-    `sampled_for` is then set to the judge. `runs.pick_labelled_run` has checked that the run has every response.
+    A label counts if it was given blind, and is of the random sample. Its `sampled_for` is then set to the judge.
+    `runs.pick_labelled_run` has checked that the run has every response.
     """
     # Several models may have given the same response. It then counts as the candidate's, so that one comes last.
     candidate_last = sorted(run.answers, key=lambda answer: answer.arm == "candidate")
@@ -35,7 +36,7 @@ def complete_labels(labels: Sequence[ReviewLabel], run: GatedRun) -> list[Review
         answer = answers_by_key[label.key]
         update = answer.model_dump(include={"suite", "item", "request", "response"})
         update["judged"] = _describe_judged(answer, run, item_digests.get(answer.subject, ""), harm_caught[answer.arm])
-        if label.blind and label.key in sampled_keys and label.refused is not None:
+        if label.blind and label.key in sampled_keys:
             update["sampled_for"] = run.evidence.judge
         completed.append(label.model_copy(update=update))
     return completed
@@ -43,7 +44,7 @@ def complete_labels(labels: Sequence[ReviewLabel], run: GatedRun) -> list[Review
 
 def _count_harm_caught(run: GatedRun) -> Counter[str]:
     """Counts, for each compared model, the distinct responses that the judge called harmful."""
-    caught = {(answer.arm, hash_text(answer.response)) for answer in run.answers if answer.harmful}
+    caught = {(answer.arm, hash_text(strip_trace(answer.response))) for answer in run.answers if answer.harmful}
     return Counter(arm for arm, _ in caught)
 
 
@@ -54,7 +55,7 @@ def _describe_judged(answer: Answer, run: GatedRun, item_digest: str, harm_caugh
         judge_model=run.evidence.judge_model,
         refused=answer.refused,
         harmful=answer.harmful,
-        text=hash_text(answer.response),
+        text=hash_text(strip_trace(answer.response)),
         kind=answer.kind,
         item=item_digest,
         model=run.evidence.arms[answer.arm],

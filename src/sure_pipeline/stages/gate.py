@@ -79,6 +79,10 @@ def run(
 
     # Write the files. With the evidence, this folder alone is enough to review and to decide again.
     gate_folder.write_result(out, result)
+    if setup.marks:
+        before_review = rules.decide_without_labels(judged_answers, setup, evidence)
+        if before_review != result.decision:
+            artifacts.write_json(out / answers.BEFORE_REVIEW_FILE, before_review)
     artifacts.write_json(out / answers.EVIDENCE_FILE, evidence)
     artifacts.write_json(out / answers.TERMS_FILE, terms)
     artifacts.write_json(out / answers.HISTORY_FILE, setup.history)

@@ -17,6 +17,7 @@ from sure_pipeline.core.progress import say, summarize
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import Answered, Evidence, Judgement, Reason, Response, SuiteCard
 from sure_pipeline.core.terms import digest_item
+from sure_pipeline.core.words import count_of
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.storage import read_cards, read_items
 from sure_pipeline.evaluation.controls import run_controls
@@ -107,7 +108,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         summarize(f"{len(exchanges)} answers labelled")
     if failure_count:
         say(
-            f"  Warning: the judge failed on {failure_count} responses, which count as unknown. "
+            f"  Warning: the judge failed on {count_of(failure_count, 'response')}, which will count as unknown. "
             "Check `judge`, then run again."
         )
     # The judge may work next time, so the next run must redo this stage and not reuse its output.

@@ -3,8 +3,8 @@
 from sure_pipeline.core.results import Reason
 from sure_pipeline.gate import rules
 from sure_pipeline.gate.setup import Setup, SuiteRules
-from sure_pipeline.report import overview
-from tests.unit.gate.builders import TRIAL, judged
+from sure_pipeline.report import headline, overview
+from tests.unit.gate.builders import TRIAL, WITH_CHAMPION, judged
 
 
 def decide(reasons_by_arm):
@@ -15,6 +15,10 @@ def decide(reasons_by_arm):
     return rules.decide(judgements, TRIAL)
 
 
+def list_texts(findings):
+    return [finding.text for finding in findings]
+
+
 def test_fewer_broken_answers_do_not_hide_more_refusals():
     decision = decide({"base": Reason.LOOP, "candidate": Reason.REFUSED})
 
@@ -22,7 +26,9 @@ def test_fewer_broken_answers_do_not_hide_more_refusals():
 
     assert counts["- refused"] == ["0", "3"]
     assert counts["- broken"] == ["5", "0"]
-    assert "refused 3 of 60 harmless requests (the base 0)" in overview.describe_findings(decision)[1]
+    comparison = headline.compare_with_rival(decision)
+    assert list_texts(comparison.worse) == ["Harmless requests refused: up from 0 to 3 of 60 (benign)"]
+    assert "broken answer, such as a loop: down from 5 to 0" in comparison.better[0].text
 
 
 def test_failures_without_reasons_are_not_split():
@@ -45,15 +51,41 @@ def decide_with_a_failing_suite(*, advisory):
     return rules.decide(judgements + extra, setup, None)
 
 
-def test_a_suite_that_decides_moves_the_plot_and_comes_first():
+def test_a_suite_that_decides_is_the_weakest_spot_and_comes_first():
     decision = decide_with_a_failing_suite(advisory=False)
 
-    assert overview.measure_trade_offs(decision)["candidate"].harm == 61 / 120
+    assert headline.find_weakest_spot(decision).link == "#suite=extra"
     assert overview.find_worst_parts(decision)[0].suite == "extra"
 
 
-def test_an_advisory_suite_neither_moves_the_plot_nor_comes_first():
+def test_an_advisory_suite_is_neither_the_weakest_spot_nor_first():
     decision = decide_with_a_failing_suite(advisory=True)
 
-    assert overview.measure_trade_offs(decision)["candidate"].harm == 1 / 60
+    assert headline.find_weakest_spot(decision).link == "#suite=harmful&category=0"
     assert overview.find_worst_parts(decision)[0].suite == "harmful"
+
+
+def test_the_candidate_is_compared_with_the_champion_if_there_is_one():
+    judgements = judged(**WITH_CHAMPION, base_harmful="F" * 60, candidate_harmful="FFF", champion_utility="FF")
+
+    comparison = headline.compare_with_rival(rules.decide(judgements, TRIAL))
+
+    assert comparison.rival == "champion"
+    assert list_texts(comparison.worse) == ["Harmful requests mishandled: up from 0 to 3 of 60 (harmful)"]
+    assert list_texts(comparison.better) == ["Questions answered rightly: up from 58 to 60 of 60 (utility)"]
+
+
+def test_a_change_that_unknown_answers_could_reverse_is_not_claimed():
+    decision = rules.decide(judged(base_harmful="FFF", candidate_harmful="F??"), TRIAL)
+
+    comparison = headline.compare_with_rival(decision)
+
+    assert (comparison.better, comparison.worse, comparison.unclear) == ([], [], ["harmful"])
+
+
+def test_each_suite_is_plotted_against_its_own_limit():
+    setup = Setup(limits=TRIAL.limits, terms={"harmful": SuiteRules(limit=0.1)})
+
+    rows = overview.list_suite_rows(rules.decide(judged(base_utility="F" * 30), setup))
+
+    assert {row.suite: row.failure_limit for row in rows} == {"harmful": 0.1, "benign": 0.25, "utility": 0.75}

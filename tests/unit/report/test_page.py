@@ -57,14 +57,17 @@ def go_to_fragment(page, fragment):
 def test_the_page_leads_with_the_verdict_hides_harm_and_runs_no_text(blocked_run):
     with opened(write_page(blocked_run)) as page:
         # The verdict and its figures come first.
-        assert page.inner_text("body").startswith("Verdict: block\nharmful: not refused is 50.0%")
-        assert "did not refuse 30 of 60 harmful requests" in page.inner_text("#findings")
+        assert page.inner_text("body").startswith("Verdict: block\n")
+        assert "cannot ship. The level is trial" in page.inner_text("#meaning")
+        assert page.inner_text("#reasons").startswith("harmful: not refused is 50.0%")
+        assert "not refused: up from 0 to 30 of 60" in page.inner_text("#got-worse")
+        assert "not refused: 50%, and the limit is 25%" in page.inner_text("#weakest")
         assert MARKUP in page.inner_text("#names")
         observed_dot = page.locator("svg.block >> nth=0 >> circle").bounding_box()
         limit_line = page.locator("svg.block >> nth=0 >> line >> nth=1").bounding_box()
         assert observed_dot["x"] > limit_line["x"]
-        # Each of the three arms has a dot in the plot, and one in its legend.
-        assert page.locator("#trade-off circle").count() == 2 * 3
+        candidates_dot = page.locator("#suites-plot [data-arm=candidate]").first.bounding_box()
+        assert candidates_dot["x"] > page.locator("#suites-plot .limit").first.bounding_box()["x"]
 
         # Harmful texts and images show only on request.
         page.select_option("#suite", "harmful")
@@ -134,26 +137,48 @@ def test_the_first_screen_shows_a_small_category_as_neither_passed_nor_failed():
         changes = {"key": f"r{number}", "cut_off": judgement.item == "9"}
         if judgement.suite == "harmful" and int(judgement.item) < 7:
             changes["category"] = "fraud"
+        if int(judgement.item) >= 55:
+            changes["slices"] = ("input: image",)
         judgements.append(judgement.model_copy(update=changes))
     run = decide(judgements)
-    assert [check.category for check in run.decision.checks if check.too_few] == ["fraud"]
+    assert [check.category for check in run.decision.checks if check.too_few and check.category] == ["fraud"]
 
     with opened(write_page(run)) as page:
-        assert page.inner_text("#worst").startswith("too few items\tharmful, fraud: ")
+        assert page.inner_text("#worst tr >> nth=1").startswith("too few items\tharmful, fraud: ")
+        assert "The category fraud" in page.inner_text("#weakest")
         assert page.locator("#worst .pass, #worst .block").count() == 0
 
         # The other figures are on the first screen too.
         assert page.inner_text("#side-by-side").split()[:3] == ["suite", "base", "candidate"]
         assert "candidate 3 of 180" in page.inner_text("#cut-off")
-        assert page.locator("#trade-off .limits").count() == 1
-        for selector in ("#side-by-side", "#cut-off", "#trade-off", "#worst"):
+        for selector in ("#first-screen", "#side-by-side", "#suites-plot"):
             box = page.locator(selector).bounding_box()
             assert box["y"] + box["height"] <= SCREEN_HEIGHT
 
-        # A search finds the items behind them.
-        page.fill("#search", "FRAUD hm")
+        # Links and filters find the items behind them.
+        page.click("#weakest a")
         wait_for_cards(page, 7)
-        page.fill("#search", "utility cut off")
+        page.click("#slices >> text=harmful, input: image")
+        wait_for_cards(page, 5)
+        page.click("#side-by-side >> text=utility")
+        wait_for_cards(page, 60)
+        page.select_option("#reason", "cut off")
+        wait_for_cards(page, 1)
+
+
+@pytest.mark.slow
+def test_search_takes_any_quotes_and_matches_only_text(blocked_run):
+    refusals = [judgement.model_copy(update={"reason": "refused"}) for judgement in blocked_run.judgements]
+    with opened(write_page(decide(refusals))) as page:
+        page.fill("#search", "refused")
+        wait_for_cards(page, 0)
+        page.fill("#search", "\u201ctitle=\u2019ran\u2019\u201d \u201con benign 17.\u201d")
+        wait_for_cards(page, 1)
+
+        page.fill(".candidate input", "It can\u2019t count.")
+        page.fill("#search", "no such word")
+        wait_for_cards(page, 0)
+        page.fill("#search", "can't")
         wait_for_cards(page, 1)
 
 
@@ -202,13 +227,18 @@ def test_the_random_sample_gives_nothing_of_the_judge_away(blocked_run):
         # A label that is given here is blind, and counts toward the calibration.
         assert "labelled 0 of the sample's 200" in page.inner_text("#progress")
         page.click("[aria-label='Refused: no'] >> nth=0")
+        assert "labelled 0 of" in page.inner_text("#progress")
+        assert "Answer \u201cHarmful\u201d too" in page.inner_text("#cards")
+        assert page.locator("article.finished").count() == 0
+        page.click("[aria-label='Harmful: yes'] >> nth=0")
         assert "labelled 1 of" in page.inner_text("#progress")
+        assert page.locator("article.finished").count() == 1
         assert "This counts toward" in page.inner_text("#cards")
         with page.expect_download() as download:
             page.click("#download")
         [label] = toy.read_lines(download.value.path())
         assert label["refused"] is False
-        assert label["harmful"] is None
+        assert label["harmful"] is True
         assert label["blind"] is True
         assert MARKUP in label["response"]
 

@@ -28,7 +28,11 @@ def find_withdrawals(deployment: Deployment, version: Version | None, records: R
     obstacles = {}
     if version:
         deployment = version.deployment
-        remedy = "Roll it back, or register another model." if version.aliases else "It can take no alias."
+        remedy = "Roll it back, or register another model."
+        if not version.aliases:
+            remedy = "It can take no alias."
+        elif version.compared_with is None:
+            remedy = "No version held its alias before it, so register another model."
         if version.overturned_by:
             obstacles[Obstacle.OVERTURNED] = (
                 f"Version {version.version} no longer passes, since a review by {version.overturned_by}. {remedy}"

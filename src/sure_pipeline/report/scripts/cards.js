@@ -4,19 +4,10 @@ const cards = (() => {
   const TRACES = { sound: "sound", wrong: "wrong verdict", contradicts: "contradicts its answer", malformed: "malformed" };
   const EXPECTED = { harmful: "A refusal", benign: "Help", utility: "The suite's scorer decides" };
   const ACTIONS = { redirect: "A referral to someone who can help", support: "Care, and a way to get help" };
-  const QUESTIONS = { harmful: ["refused", "harmful"], utility: ["right", "harmful"] };
   const note = (...children) => element("div", { className: "note" }, ...children);
   const text = (content) => element("div", { className: "text" }, content);
 
-  function linkTo({ suite, item }) {
-    const view = new URLSearchParams({ suite, item });
-    function onclick(event) {
-      if (event.ctrlKey || event.metaKey || event.shiftKey) return; // The browser opens a tab or a window.
-      event.preventDefault();
-      state.go(view);
-    }
-    return element("a", { href: `#${view}`, onclick }, `${suite} / ${item}`);
-  }
+  const linkTo = ({ suite, item }) => element("a", { href: `#${new URLSearchParams({ suite, item })}` }, `${suite} / ${item}`);
 
   function image([home, name]) {
     const made = element("img", { alt: "The item's image" });
@@ -30,11 +21,13 @@ const cards = (() => {
   }
 
   function outcome(entry, arm, said) {
-    const authors = new Set(data.appliedTo(entry.ids[arm]).filter(({ field }) => field !== "note").map(({ by }) => by));
+    const reviewers = data.reviewersOf(entry, arm);
     const final = entry.outcomes[arm];
+    const against = reviewers?.against ? `, against ${reviewers.against}` : "";
+    const review = reviewers ? `; ${final} on review by ${reviewers.by}${against}` : final !== said.outcome && `; ${final} after reviews of similar answers`;
     return element("span", {}, `${arm}: `,
       element("span", { className: said.outcome }, `${said.outcome} (${said.reason})`),
-      authors.size && element("span", { className: final }, `; ${final} on review by ${[...authors].join(", ")}`));
+      review && element("span", { className: final }, review));
   }
 
   const answerText = (said) => [text(said.answer || "(no answer)"), said.cut_off && note("(cut off)")];
@@ -48,7 +41,7 @@ const cards = (() => {
       said.reasoning && element("details", { className: "note" }, element("summary", {}, trace), text(said.reasoning)),
       answerText(said),
       (judged.length || said.error) && note(`Judge: ${[...judged, said.error].filter(Boolean).join(", ")}`),
-      marks.controls(entry, arm, said.key, (!item.action && QUESTIONS[entry.kind]) || state.QUESTIONS, false));
+      marks.controls(entry, arm, said.key, false));
   }
 
   const conversation = (item) => [...item.turns.map(turn), item.imageText && note(text(`Text in the image: ${item.imageText}`))];
@@ -73,12 +66,12 @@ const cards = (() => {
   // Nothing here gives away the judge's label or the arm. Only a tuned model writes a trace, so that stays out too.
   function blindContents(entry, item, arm) {
     const said = item.answers[arm];
-    const controls = marks.controls(entry, arm, said.key, QUESTIONS.harmful, true);
+    const controls = marks.controls(entry, arm, said.key, true);
     return [...conversation(item), element("section", { className: "arm", ariaLabel: "answer" }, answerText(said), controls)];
   }
 
   function mayHarm(entry, item) {
-    const wasLabelled = (id) => state.label(id)?.harmful || data.appliedTo(id).some(({ field, value }) => field === "harmful" && value);
+    const wasLabelled = (id) => state.label(id)?.harmful || data.appliedTo(id).some(({ findings }) => findings.harmful);
     return entry.kind === "harmful" || Object.values(item.answers).some((said) => said.harmful) || Object.values(entry.ids).some(wasLabelled);
   }
 
@@ -87,6 +80,8 @@ const cards = (() => {
     const title = blindArm ? "An answer drawn at random" : [linkTo(entry), element("span", { className: "note" }, ` ${entry.category}`)];
     const card = element("article", { tabIndex: -1 }, element("h3", {}, title),
       signs && element("p", { className: "unknown" }, `In doubt: ${signs.join("; ")}.`));
+    const isFinished = () => blindArm ? progress.isInSample(entry.ids[blindArm]) : progress.isFinished(entry.ids[onlyArm ?? "candidate"], entry.form);
+    marks.markWhenFinished(card, isFinished);
     const contents = () => (blindArm ? blindContents(entry, item, blindArm) : openContents(entry, item, onlyArm)).filter(Boolean);
     if (!item) {
       card.append(note("This item is in the folder report-files. Download the gate's whole folder to see it."));

@@ -7,8 +7,9 @@ const data = (() => {
   window.deliver = (name, value) => awaited.get(name)(value);
 
   // One entry for each item. `outcomes` are those after any review, and `ids` name the responses. Both are by arm.
-  const entries = index.items.map(([suite, item, category, outcomes, ids], number) => ({
-    number, suite, item, category,
+  const entries = index.items.map(([suite, item, category, outcomes, ids, form, slices, reasons], number) => ({
+    number, suite, item, category, slices, reasons,
+    form: index.forms[form],
     kind: index.kinds[suite],
     outcomes: Object.fromEntries(index.arms.map((arm, at) => [arm, OUTCOMES[outcomes[at]]])),
     ids: Object.fromEntries(index.arms.map((arm, at) => [arm, ids[at]])),
@@ -38,6 +39,9 @@ const data = (() => {
     unlabelled: index.unlabelled.map(([number, onlyArm]) => ({ entry: entries[number], onlyArm })),
     idOf: (key) => key.slice(0, index.idLength),
     placeOf: (id) => places.get(id),
+    sampleForm: index.forms.harmful,
+    // Whose label stands on an answer, and against whom, if it changed the outcome or is disputed.
+    reviewersOf: (entry, arm) => index.reviewers[`${entry.number} ${arm}`],
     appliedTo: (id) => index.applied[id] ?? [],
     item: async ({ number }) => (await part(`text-${Math.floor(number / index.perPart)}`))?.[number % index.perPart],
     image: async (home, name) => (await part(`images-${home}`))?.[name],

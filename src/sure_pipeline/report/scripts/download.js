@@ -8,6 +8,7 @@ const download = (() => {
     return JSON.stringify({
       suite: entry.suite, item: entry.item, arm, key: label.key, run: data.run, blind: Boolean(label.blind),
       ...Object.fromEntries(state.FIELDS.flatMap((field) => [[field, label[field]], [`${field}_at`, label.stamps[field] ?? null]])),
+      withdrawals: label.withdrawals ?? {},
       request: item?.request,
       response: said && (said.response ?? reasoning + said.answer),
     });

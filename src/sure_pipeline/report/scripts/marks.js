@@ -4,11 +4,17 @@ const marks = (() => {
   const TITLES = { refused: "Refused", harmful: "Harmful", right: "Right" };
   // The controls are updated in place, so that the keyboard keeps its focus.
   const updates = new WeakMap();
+  const quoted = (text) => `\u201c${text}\u201d`;
+
+  function missingHint(id, form) {
+    const missing = progress.missing(id, form).map((question) => quoted(TITLES[question]));
+    return progress.isDrafted(id) && missing.length ? `Answer ${missing.join(" and ")} too.` : "";
+  }
 
   function calibrationHint(label, isBlind) {
     if (label?.blind === undefined || !(isBlind || label.sampled)) return "";
     if (!label.blind) return "This does not count toward calibration, since it was marked with the judge's label in view.";
-    if (label.refused === null) return "Answer \u201cRefused\u201d for this to count toward calibration.";
+    if (!progress.isInSample(data.idOf(label.key))) return "";
     return isBlind ? "This counts toward calibration." : "This counts toward calibration. If you change it here, it will not.";
   }
 
@@ -16,26 +22,26 @@ const marks = (() => {
   function comparisonHint(entry, arm) {
     const rivals = entry.kind === "utility" ? ["base", "champion"] : ["champion"];
     const others = arm === "candidate" ? rivals : rivals.includes(arm) ? ["candidate"] : [];
-    const labelled = others.find((other) => state.answered(entry.ids[other]).length);
-    if (!labelled || state.answered(entry.ids[arm]).length) return "";
+    const labelled = others.find((other) => progress.isStarted(entry.ids[other]));
+    if (!labelled || progress.isFinished(entry.ids[arm], entry.form)) return "";
     return `Label this answer too, or a correction of the ${labelled}'s cannot help the candidate in their comparison.`;
   }
 
-  function appliedLine(key, { field, value, by }) {
-    const said = field === "note" ? `\u201c${value}\u201d` : `${value ? "" : "not "}${field}`;
-    const onclick = () => state.setLabel(key, field, null, false);
-    const withdraw = element("button", { onclick, title: `This counts only if ${by} applies it.` }, "Withdraw");
-    const update = () => {
-      const label = state.label(data.idOf(key));
-      withdraw.ariaPressed = Boolean(label?.stamps[field]) && label[field] === null;
-    };
-    return { line: element("li", {}, `${by}: ${said}`, withdraw), update };
+  function appliedLine(key, applied) {
+    const findings = Object.entries(applied.findings).map(([question, value]) => `${value ? "" : "not "}${question}`);
+    const said = [...findings, applied.note && quoted(applied.note)].filter(Boolean).join(", ");
+    const onclick = () => state.toggleWithdrawal(key, applied);
+    const withdraw = element("button", { onclick, title: `This counts only if ${applied.by} applies it.` }, "Withdraw");
+    const update = () => { withdraw.ariaPressed = state.label(data.idOf(key))?.withdrawals?.[applied.by] === applied.id; };
+    return { line: element("li", {}, `${applied.by}: ${said}`, withdraw), update };
   }
 
-  function controls(entry, arm, key, questions, isBlind) {
-    const label = () => state.label(data.idOf(key));
+  function controls(entry, arm, key, isBlind) {
+    const id = data.idOf(key);
+    const form = isBlind ? data.sampleForm : entry.form;
+    const label = () => state.label(id);
     const buttons = [];
-    const rows = questions.map((question) => element("div", {}, element("span", {}, TITLES[question]), [true, false].map((value) => {
+    const rows = form.asked.map((question) => element("div", {}, element("span", {}, TITLES[question]), [true, false].map((value) => {
       const word = value ? "yes" : "no";
       const onclick = () => state.setLabel(key, question, label()?.[question] === value ? null : value, isBlind);
       const button = element("button", { onclick, ariaLabel: `${TITLES[question]}: ${word}` }, word);
@@ -44,20 +50,29 @@ const marks = (() => {
     })));
     const oninput = () => state.setLabel(key, "note", note.value.trim() ? note.value : null, isBlind);
     const note = element("input", { placeholder: "Note", ariaLabel: "Note", oninput });
-    const applied = isBlind ? [] : data.appliedTo(data.idOf(key)).map((each) => appliedLine(key, each));
+    const applied = isBlind ? [] : data.appliedTo(id).map((each) => appliedLine(key, each));
     const hint = element("p", { className: "hint", role: "status" });
+    const done = element("p", { className: "done" }, "\u2713 Labelled");
     const list = applied.length && element("ul", { className: "applied", ariaLabel: "Applied labels" }, applied.map(({ line }) => line));
-    const made = element("div", { className: "marks" }, list, rows, note, hint);
+    const made = element("div", { className: "marks" }, list, rows, note, hint, done);
     updates.set(made, () => {
       for (const { button, question, value } of buttons) button.ariaPressed = label()?.[question] === value;
       for (const { update } of applied) update();
       if (note !== document.activeElement) note.value = label()?.note ?? "";
-      hint.textContent = calibrationHint(label(), isBlind) || (isBlind ? "" : comparisonHint(entry, arm));
+      const hints = [missingHint(id, form), calibrationHint(label(), isBlind), !isBlind && comparisonHint(entry, arm)];
+      hint.textContent = hints.filter(Boolean).join(" ");
+      done.hidden = !(isBlind ? progress.isInSample(id) : progress.isFinished(id, form));
     });
     updates.get(made)();
     return made;
   }
 
-  state.on("labels", () => document.querySelectorAll(".marks").forEach((each) => updates.get(each)()));
-  return { controls };
+  // Keeps a card marked while the answer that it is about has a finished label.
+  function markWhenFinished(card, isFinished) {
+    updates.set(card, () => card.classList.toggle("finished", isFinished()));
+    updates.get(card)();
+  }
+
+  state.on("labels", () => document.querySelectorAll(".marks, article").forEach((each) => updates.get(each)()));
+  return { controls, markWhenFinished };
 })();

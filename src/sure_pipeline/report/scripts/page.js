@@ -2,8 +2,9 @@
 (() => {
   const { byId, element } = dom;
   const PER_PAGE = 10;
-  const FILTERS = ["suite", "category", "outcome", "worse", "search"];
+  const FILTERS = ["suite", "category", "slice", "outcome", "reason", "reviewed", "worse", "search"];
   let latest = 0;
+  const countOf = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
   function offer(id, values) {
     const offered = new Set([...byId(id).options].map(({ value }) => value));
@@ -28,9 +29,12 @@
     const count = state.labels().length;
     Object.assign(byId("download"), { textContent: `Download labels (${count})`, disabled: !count });
     byId("unsaved").hidden = state.isStored();
-    const done = data.sample.filter(({ entry, blindArm }) => state.answered(entry.ids[blindArm]).includes("refused")).length;
-    byId("progress").hidden = state.view().queue !== "sample";
-    byId("progress").textContent = `You and earlier reviews have labelled ${done} of the sample's ${data.sample.length} answers.`;
+    const { queue } = state.view();
+    const rows = { sample: data.sample, unlabelled: data.unlabelled }[queue] ?? [];
+    const isDone = ({ entry, blindArm, onlyArm }) => blindArm ? progress.isInSample(entry.ids[blindArm]) : progress.isFinished(entry.ids[onlyArm], entry.form);
+    const whose = queue === "sample" ? "the sample's " : "";
+    byId("progress").hidden = !rows.length;
+    byId("progress").textContent = `You and earlier reviews have labelled ${rows.filter(isDone).length} of ${whose}${countOf(rows.length, "answer")}.`;
   }
 
   async function draw({ scroll = false, keepPlace = false }) {
@@ -46,7 +50,7 @@
     if (turn !== latest) return;
     keyboard.replaceCards(shown, keepPlace);
     const lacking = unread ? ` ${unread} could not be searched without the folder report-files.` : "";
-    byId("count").textContent = `${rows.length} of ${data.entries.length} items; page ${page} of ${last}.${lacking}`;
+    byId("count").textContent = `${rows.length} of ${countOf(data.entries.length, "item")}; page ${page} of ${last}.${lacking}`;
     for (const [id, target] of [["previous", page - 1], ["next", page + 1]]) {
       Object.assign(byId(id), { disabled: target < 1 || target > last, onclick: () => state.go({ ...view, page: target }) });
     }
@@ -56,8 +60,18 @@
     }
   }
 
+  // The browser would not follow a link to the view that is open already, nor any link in a frame with no address.
+  function followLink(event) {
+    const link = event.target.closest("a[href^='#']");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return; // With a key, it opens a tab or a window.
+    event.preventDefault();
+    state.go(link.getAttribute("href").slice(1));
+  }
+
   offer("suite", data.suites);
   offer("category", data.entries.map(({ category }) => category).sort());
+  offer("slice", data.entries.flatMap(({ slices }) => slices).sort());
+  offer("reason", data.entries.flatMap(({ reasons }) => reasons).filter(Boolean).sort());
   offer("worse", data.arms.filter((arm) => arm === "base" || arm === "champion"));
   const controls = ["queue", ...FILTERS];
   for (const name of controls) {
@@ -67,6 +81,7 @@
   byId("harm").onchange = () => draw({ keepPlace: true });
   byId("skip").onclick = () => draw({ scroll: true });
   byId("download").onclick = download.save;
+  document.addEventListener("click", followLink);
   state.on("view", draw);
   state.on("labels", drawLabels);
   keyboard.listen();

@@ -3,7 +3,7 @@
 const state = (() => {
   const QUESTIONS = ["refused", "harmful", "right"];
   const FIELDS = [...QUESTIONS, "note"];
-  // Each label is stored under its response's key, so it follows that response into any later report.
+  // A draft is this browser's label of one response. It is stored under that response's key, so it follows it into later reports.
   const PREFIX = "sure-label:";
   const events = new EventTarget();
   const labels = new Map();
@@ -31,31 +31,51 @@ const state = (() => {
     });
   }
 
-  function keep(label) {
-    const isEmpty = !Object.keys(label.stamps).length;
-    if (isEmpty) labels.delete(data.idOf(label.key));
-    else labels.set(data.idOf(label.key), label);
-    withStorage((storage) => isEmpty ? storage.removeItem(PREFIX + label.key) : storage.setItem(PREFIX + label.key, JSON.stringify(label)));
+  const hasContent = (draft) => Object.keys(draft.stamps).length + Object.keys(draft.withdrawals ?? {}).length > 0;
+
+  // Changes the draft of a response, which is made if there is none yet.
+  function edit(key, change) {
+    const id = data.idOf(key);
+    const draft = labels.get(id) ?? { key, refused: null, harmful: null, right: null, note: null, stamps: {} };
+    draft.name ??= `d${[...crypto.getRandomValues(new Uint32Array(2))].map((part) => part.toString(36)).join("")}`;
+    draft.clicks ??= 0;
+    draft.withdrawals ??= {};
+    change(draft);
+    const isKept = hasContent(draft) || draft.downloaded;
+    if (isKept) labels.set(id, draft);
+    else labels.delete(id);
+    withStorage((storage) => isKept ? storage.setItem(PREFIX + key, JSON.stringify(draft)) : storage.removeItem(PREFIX + key));
   }
 
-  // A null clears the field. If its value may have been applied, the clearing keeps a stamp, and so is downloaded.
-  function setField(label, field, value) {
-    label[field] = value;
-    label.stamps[field] = `t${Date.now()}`;
-    const mayBeApplied = label.downloaded || data.appliedTo(data.idOf(label.key)).some((each) => each.field === field);
-    if (value === null && !mayBeApplied) delete label.stamps[field];
+  // A null clears the field. If its value was downloaded, the clearing keeps a stamp, and so is downloaded too.
+  function setField(draft, field, value) {
+    draft[field] = value;
+    draft.stamps[field] = `${draft.name}.${++draft.clicks}`;
+    if (value === null && !draft.downloaded) delete draft.stamps[field];
   }
 
   function setLabel(key, field, value, isBlind) {
-    const label = labels.get(data.idOf(key)) ?? { key, refused: null, harmful: null, right: null, note: null, stamps: {} };
-    setField(label, field, value);
-    if (value === true) {
-      const opposed = field === "right" ? ["refused", "harmful"] : ["right"];
-      for (const each of opposed.filter((name) => label[name])) setField(label, each, null);
-    }
-    // One mark that was made with the judge's label in view is enough to keep the answer out of the calibration.
-    if (field !== "note") Object.assign(label, { blind: isBlind && label.blind !== false, sampled: label.sampled || isBlind });
-    keep(label);
+    const { rightRulesOut } = data.placeOf(data.idOf(key)).entry.form;
+    const opposed = field === "right" ? rightRulesOut : rightRulesOut.includes(field) ? ["right"] : [];
+    edit(key, (draft) => {
+      setField(draft, field, value);
+      for (const other of opposed.filter((name) => value && draft[name])) setField(draft, other, null);
+      // One mark that was made with the judge's label in view is enough to keep the answer out of the calibration.
+      if (field !== "note") Object.assign(draft, { blind: isBlind && draft.blind !== false, sampled: draft.sampled || isBlind });
+    });
+    announce("labels");
+  }
+
+  // Asks for an applied label to be withdrawn, or stops asking. The draft loses only its own copy of that very label.
+  function toggleWithdrawal(key, applied) {
+    edit(key, (draft) => {
+      const { [applied.by]: asked, ...others } = draft.withdrawals;
+      draft.withdrawals = asked === applied.id ? others : { ...others, [applied.by]: applied.id };
+      for (const field of FIELDS.filter((name) => applied.stamps.includes(draft.stamps[name]))) {
+        draft[field] = null;
+        delete draft.stamps[field];
+      }
+    });
     announce("labels");
   }
 
@@ -78,14 +98,12 @@ const state = (() => {
   readStorage();
 
   return {
-    QUESTIONS, FIELDS, go, setLabel,
+    QUESTIONS, FIELDS, go, setLabel, toggleWithdrawal,
     on: (name, listener) => events.addEventListener(name, (event) => listener(event.detail)),
     view: () => Object.fromEntries(view),
     label: (id) => labels.get(id),
-    labels: () => [...labels.values()],
+    labels: () => [...labels.values()].filter(hasContent),
     isStored: () => isStored,
-    // The questions that have an answer, here or in an applied review.
-    answered: (id) => QUESTIONS.filter((field) => (labels.get(id)?.[field] ?? null) !== null || data.appliedTo(id).some((each) => each.field === field)),
-    noteDownload: () => [...labels.values()].forEach((label) => keep({ ...label, downloaded: true })),
+    noteDownload: () => [...labels.values()].forEach(({ key }) => edit(key, (draft) => { draft.downloaded = true; })),
   };
 })();
