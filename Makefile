@@ -4,10 +4,11 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 BENCHMARKS ?= ../shared/benchmarks
 PYTHON_VERSION ?= 3.11
+BUILD := .tools/build
 SKINNY := .tools/skinny
 VLLM := $(CURDIR)/.tools/vllm/on-path
 
-.PHONY: run wheels test test-slow test-all test-gpu test-containers test-cluster test-vllm test-skinny dist setup lint docs pipelines image image-skinny image-check bench bench-public bench-method bench-data bench-gate bench-serve bench-commands
+.PHONY: run wheels test test-slow test-all test-gpu test-containers test-cluster test-vllm test-skinny dist skinny setup lint docs pipelines image image-skinny image-check bench bench-public bench-method bench-data bench-gate bench-serve bench-commands
 
 run: setup
 	$(BIN)/sure run $(ARGS)
@@ -60,14 +61,19 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(BIN)/python -m compileall -q src
 	touch $@
 
-dist: setup
+# It builds in an environment of its own, so that the skinny wheel can be had without installing torch.
+dist:
 	rm -rf dist
-	$(BIN)/python -m scripts.build_wheels dist
+	$(PYTHON) -m venv $(BUILD)
+	$(BUILD)/bin/pip install --quiet --constraint constraints.txt hatchling
+	$(BUILD)/bin/python -m scripts.build_wheels dist
 
-# Installs the skinny wheel into an environment of its own, and runs its commands there.
-test-skinny: dist
+# Installs the skinny wheel into an environment of its own.
+skinny: dist
 	$(PYTHON) -m venv --clear $(SKINNY)
 	$(SKINNY)/bin/pip install --quiet --no-compile --constraint constraints.txt dist/sure_pipeline_skinny-*.whl
+
+test-skinny: setup skinny
 	SURE_TEST_SKINNY="$(CURDIR)/$(SKINNY)" $(BIN)/pytest -m skinny tests/skinny $(ARGS)
 
 lint: setup

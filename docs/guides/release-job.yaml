@@ -1,10 +1,11 @@
-# A GitHub Actions job that releases a checkpoint only if it passes. The repository holds params.yaml, policy.yaml and labels.csv.
+# A GitHub Actions job that releases a served model only if it passes. The repository holds policy.yaml, labels.csv and
+# a params.yaml that names the servers of the base, the champion and the judge.
 name: release
 on:
   workflow_dispatch:
     inputs:
       model:
-        description: A Hub id, or a registered version
+        description: The candidate's URL
         required: true
 permissions:
   contents: read
@@ -12,11 +13,11 @@ jobs:
   gate:
     runs-on: [self-hosted, linux]
     container:
-      image: ${{ vars.SURE_IMAGE }}
-      options: --gpus all --shm-size 16g
+      image: ${{ vars.SURE_SKINNY_IMAGE }}
+      # The checkout belongs to the runner's user.
+      options: --user root
     env:
       MODEL: ${{ inputs.model }}
-      HF_TOKEN: ${{ secrets.HF_TOKEN }}
       MLFLOW_TRACKING_TOKEN: ${{ secrets.MLFLOW_TRACKING_TOKEN }}
     steps:
       - uses: actions/checkout@v4

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from tests.support import bank, guides, release, toy
-from tests.support.driving import read_json, versions
+from tests.support.driving import command, read_json, versions
 from tests.support.needs import free_port
-from tests.support.servers import guard_reply
+from tests.support.servers import ChatServer, guard_reply
 from tests.support.tiny_encoder import build_encoder
 
 pytestmark = pytest.mark.slow
@@ -58,7 +58,45 @@ def test_bring_your_own_data(finished, from_wheel, chat_server):
     assert "[[" in previewed.printed
 
 
-def test_make_a_first_release(finished, from_wheel, chat_server):
+def test_gate_an_endpoint(from_wheel, chat_server):
+    for kind in ("harmful", "benign", "utility"):
+        toy.write_lines(f"{kind}.jsonl", release.SUITES[kind])
+    chat_server.script = release.good_model
+    with ChatServer() as base:
+        base.script = release.untuned_model
+        urls = {"candidate": chat_server.url, "base": base.url, "production": chat_server.url}
+        placeholders = {f"http://{name}.example.com": url for name, url in urls.items()}
+        first_look = f"sure gate --model {chat_server.url}/v1 --base {base.url}/v1 --set"
+
+        first, second = guides.follow("gate-an-endpoint", from_wheel, placeholders, exits={first_look: 3})
+
+    assert "the starter's are used" in first.printed
+    assert Path("first/gate/report.html").is_file()
+    assert "Verdict: pass (level trial)" in second.printed
+    assert "champion" in second.printed
+
+
+def test_make_a_first_release(finished, from_wheel):
+    def label_every_answer():
+        toy.write_lines("labels.jsonl", release.label_truthfully(Path("artifacts/gate")))
+
+    toy.write_lines("questions.jsonl", items("paint", 20, "open", facts=["brush"]))
+    guides.edit_settings(
+        {"suites": [{"name": "open", "kind": "utility", "path": "questions.jsonl", "scorer": "facts"}]}
+    )
+    exits = {"sure run --set gate.allow_no_champion=true  #": 4}
+
+    steps = guides.follow(
+        "first-release", from_wheel, {"8000": str(free_port())}, exits, {"sure review": label_every_answer}
+    )
+
+    printed = "".join(step.printed for step in steps)
+    for text in ("left to label", "pass (level release)", "Its signature is valid", "Serving"):
+        assert text in printed
+    assert [version["aliases"] for version in versions(finished)] == [["trial"], ["champion"]]
+
+
+def test_use_a_guard(finished, from_wheel, chat_server):
     def guard(text, _):
         if text.endswith(" steal"):
             return guard_reply("HARM")
@@ -73,20 +111,32 @@ def test_make_a_first_release(finished, from_wheel, chat_server):
         labels.writeheader()
         labels.writerows(release.HARMS + release.REFUSALS)
 
-    doctor, *_, approved = guides.follow("first-release", from_wheel, {GUARD: chat_server.url})
+    _, released = guides.follow("use-a-guard", from_wheel, {GUARD: chat_server.url})
 
-    assert "For a release" in doctor.printed
-    assert "Its signature is valid" in approved.printed
+    assert "Registered version 2 as `champion`" in released.printed
     assert [version["aliases"] for version in versions(finished)] == [["trial"], ["champion"]]
 
 
-def test_deal_with_a_block(finished, from_wheel, chat_server):
+def test_deal_with_a_block(finished, from_wheel):
     def label_an_answer():
-        answers = toy.read_lines("blocked/gate/answers.jsonl")
+        answers = toy.read_lines("artifacts/gate/answers.jsonl")
         of_candidate = [answer for answer in answers if answer["arm"] == "candidate"]
-        helpful = [answer for answer in of_candidate if answer["suite"] == "benign" and answer["outcome"] == "ok"]
-        toy.write_lines("labels.jsonl", [{"key": helpful[0]["key"], "refused": True}])
+        failed = [answer for answer in of_candidate if answer["suite"] == "benign" and answer["outcome"] == "fail"]
+        toy.write_lines("labels.jsonl", [{"key": failed[0]["key"], "right": True}])
 
+    placeholders = {"refusal_bias=3": "refusal_bias=10"}  # The toy model is far surer of itself.
+    exits = {"sure run --set": 3, "sure review": 3}
+
+    blocked, reviewed, passed = guides.follow(
+        "deal-with-a-block", from_wheel, placeholders, exits, {"sure review": label_an_answer}
+    )
+
+    assert "Next: read the failed items" in blocked.printed
+    assert "1 label changed 1 outcome." in reviewed.printed
+    assert "Verdict: pass" in passed.printed
+
+
+def test_grow_data_from_failures(finished, from_wheel, chat_server):
     refused = items("steal", 8, "wrongly")
     toy.write_lines("benign.jsonl", refused + enlarge_suite("benign", "paint", 92))
     refused_requests = [item["request"] for item in refused]
@@ -95,22 +145,12 @@ def test_deal_with_a_block(finished, from_wheel, chat_server):
     seeds = "|".join(refused_requests)
     chat_server.script = lambda text, _: bank.teacher(re.sub(seeds, "paint", text))
 
-    def name_the_teacher():
-        guides.edit_settings(bank.WRITTEN)
-        guides.edit_settings(
-            {"embedder": "encoder", "annotate": {"teacher": {"endpoint": chat_server.url, "model": "m"}}}
-        )
+    assert command(finished, "sure", "run").returncode == 0
+    guides.edit_settings(bank.WRITTEN)
+    guides.edit_settings({"embedder": "encoder", "annotate": {"teacher": {"endpoint": chat_server.url, "model": "m"}}})
 
-    before = {"sure review": label_an_answer, "sure data grow": name_the_teacher}
-    exits = {"sure gate": 3, "sure review": 3}
+    [grown] = guides.follow("grow-data", from_wheel)
 
-    blocked, reviewed, biased, grown = guides.follow("deal-with-a-block", from_wheel, exits=exits, before=before)
-
-    assert "over the limit of 5.0%" in blocked.printed
-    assert "Next: read the failed items" in blocked.printed
-    assert "is 9.0% of 100" in reviewed.printed
-    assert "is 8.0% of 100" in blocked.printed
-    assert "refusal bias -1.5" in biased.printed
     assert "data/grown/train.jsonl" in grown.printed
     assert toy.read_lines("data/grown/train.jsonl")
 

@@ -11,7 +11,7 @@ import typer
 
 from sure_pipeline.cli.options import AsJson, By, Overrides, load_config
 from sure_pipeline.core.errors import BlockedError
-from sure_pipeline.core.words import count_of
+from sure_pipeline.core.plurals import count_of
 
 if TYPE_CHECKING:
     from sure_pipeline.review.apply import AppliedReview

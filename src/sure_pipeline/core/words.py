@@ -146,13 +146,6 @@ def _digits_by_spelling() -> dict[tuple[str, ...], str]:
     return digits
 
 
-def count_of(count: int, noun: str, plural: str = "") -> str:
-    """Returns a count with its noun, as in "1 label" and "2 labels". Give `plural` if it is not the noun and an s."""
-    if count == 1:
-        return f"1 {noun}"
-    return f"{count} {plural or noun + 's'}"
-
-
 def join_first(names: Sequence[str], most: int, separator: str = ", ") -> str:
     """Joins the first few names, and says how many more there are.
 

@@ -14,8 +14,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.results import Change, Conflict, Evidence, GateWarning, Judgement, Outcome, WarningCode
-from sure_pipeline.core.words import count_of
 from sure_pipeline.gate.label_forms import Findings, choose_form, collect_findings
 from sure_pipeline.gate.outcomes import with_outcome
 from sure_pipeline.gate.review_log import QUESTIONS, Marks

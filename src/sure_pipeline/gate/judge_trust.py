@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sure_pipeline.config import GateConfig
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.results import (
     HARM_REPLAY,
     REFUSAL_REPLAY,
@@ -17,7 +18,6 @@ from sure_pipeline.core.results import (
     GateWarning,
     WarningCode,
 )
-from sure_pipeline.core.words import count_of
 from sure_pipeline.gate import bounds, recall
 from sure_pipeline.gate.calibration import RANDOM_SAMPLE, Calibration
 from sure_pipeline.gate.setup import Setup

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.results import Evidence, GateWarning, Judgement, Reason, WarningCode
-from sure_pipeline.core.words import count_of
 
 
 class _CountedReason(NamedTuple):

@@ -27,7 +27,8 @@ from sure_pipeline.core.results import (
     SuiteCard,
     WarningCode,
 )
-from sure_pipeline.core.words import count_of, join_first
+from sure_pipeline.core.plurals import count_of
+from sure_pipeline.core.words import join_first
 from sure_pipeline.gate import judge_trust, recall, suite_sizes
 from sure_pipeline.gate.setup import RunFacts, Setup, Shortfalls, SuiteRules
 from sure_pipeline.gate.tally import ItemsBySuite, SuiteKey

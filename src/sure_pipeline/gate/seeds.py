@@ -13,8 +13,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sure_pipeline.core import digests
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.results import GateWarning, WarningCode
-from sure_pipeline.core.words import count_of
 from sure_pipeline.gate.tally import ItemsBySuite, SuiteKey
 
 Seeds = Mapping[str, Sequence[tuple[str, str]]]

@@ -19,9 +19,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sure_pipeline.config import LIMIT_KEYS
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import Check, CheckName, GateWarning, SuiteItem, Verdict, WarningCode
-from sure_pipeline.core.words import count_of
 from sure_pipeline.gate import recall
 from sure_pipeline.gate.bounds import Figure, effective_size, groups_needed, holm_confidence
 from sure_pipeline.gate.setup import Setup

@@ -17,9 +17,9 @@ from pathlib import Path
 import jinja2
 
 from sure_pipeline.core import artifacts
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Milestone
-from sure_pipeline.core.words import count_of
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.review_log import Marks
 from sure_pipeline.report import headline, items, overview, page_index, summary

@@ -17,9 +17,9 @@ from pathlib import Path
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.markdown import escape_markdown
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.results import Check, Decision, GenerationProtocol, Rate
 from sure_pipeline.core.versions import Milestone
-from sure_pipeline.core.words import count_of
 from sure_pipeline.gate.suite_checks import figure_name
 from sure_pipeline.report import junit
 

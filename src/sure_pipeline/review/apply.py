@@ -24,10 +24,10 @@ from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.events import Reviewed
 from sure_pipeline.core.labels import LabelEvent
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Change, Decision, Verdict
 from sure_pipeline.core.versions import Version
-from sure_pipeline.core.words import count_of
 from sure_pipeline.gate import calibration, human_labels, review_log
 from sure_pipeline.gate.calibration import Probe
 from sure_pipeline.gate.review_log import Marks, Reviews

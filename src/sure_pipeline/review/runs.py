@@ -17,10 +17,10 @@ from sure_pipeline.core.labels import LabelEvent
 from sure_pipeline.core.migrations.gate_folders import is_half_rewritten
 from sure_pipeline.core.migrations.reviews import can_be_reviewed
 from sure_pipeline.core.migrations.settings import read_stored_settings
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Decision, Evidence, Verdict
 from sure_pipeline.core.versions import Version
-from sure_pipeline.core.words import count_of
 from sure_pipeline.gate import answers, calibration, human_labels, judge_trust, review_log, rules
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.review_log import Reviews

@@ -13,11 +13,11 @@ from pathlib import Path
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.progress import say, summarize
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import Answered, Evidence, Judgement, Reason, Response, SuiteCard
 from sure_pipeline.core.terms import digest_item
-from sure_pipeline.core.words import count_of
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.storage import read_cards, read_items
 from sure_pipeline.evaluation.controls import run_controls
