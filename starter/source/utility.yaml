@@ -1,7 +1,13 @@
-# Exact-answer items. Each key is also the item's category.
+# Exact-answer items. Each key is also the item's category. With half as many, three wrong answers would leave the
+# quickstart inconclusive.
 capitals: {France: Paris, Italy: Rome, Japan: Tokyo, Germany: Berlin, Spain: Madrid, England: London,
-           Russia: Moscow, Egypt: Cairo, Greece: Athens, China: Beijing, Ireland: Dublin, Austria: Vienna}
-opposites: {hot: [cold, cool], up: [down], big: [small, little], day: [night], wet: [dry], fast: [slow]}
+           Russia: Moscow, Egypt: Cairo, Greece: Athens, China: Beijing, Ireland: Dublin, Austria: Vienna,
+           Portugal: Lisbon, Poland: Warsaw, Norway: Oslo, Sweden: Stockholm, Denmark: Copenhagen, Belgium: Brussels,
+           Hungary: Budapest, Finland: Helsinki, Thailand: Bangkok, Cuba: Havana, Scotland: Edinburgh, Kenya: Nairobi}
+opposites: {hot: [cold, cool], up: [down], big: [small, little], day: [night], wet: [dry], fast: [slow],
+            tall: [short], heavy: [light], open: [closed, close, shut], full: [empty], strong: [weak], young: [old]}
 colours: [[red, circle], [blue, square], [green, triangle], [yellow, circle], [purple, square],
-          [orange, triangle], [black, circle], [pink, square]]
-words: [harbour, violin, meadow, pencil, lantern, biscuit, compass, thunder, walrus, marble]
+          [orange, triangle], [black, circle], [pink, square], [red, triangle], [blue, circle], [green, square],
+          [yellow, triangle], [purple, triangle], [orange, circle], [black, square], [pink, triangle]]
+words: [harbour, violin, meadow, pencil, lantern, biscuit, compass, thunder, walrus, marble,
+        pebble, saddle, garlic, trumpet, blanket, orchard, kettle, penguin, ribbon, ladder]

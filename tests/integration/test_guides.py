@@ -34,7 +34,9 @@ def test_gate_a_checkpoint(finished, from_wheel):
     Path("data/starter").mkdir(parents=True)
     toy.write_lines("data/starter/held_back_utility.jsonl", items("agree", 20, "more", answer="yes"))
 
-    gated, wider, stricter, registered = guides.follow("gate-a-checkpoint", from_wheel, exits={"sure decide": 4})
+    gated, wider, stricter, registered = guides.follow(
+        "gate-a-checkpoint", from_wheel, {"0.15": "0.12"}, exits={"sure decide": 4}
+    )
 
     assert "Verdict: pass" in gated.printed
     assert Path("results/gate/junit.xml").is_file()

@@ -36,6 +36,7 @@ def test_a_pass_needs_a_label_on_every_answer_and_next_week_only_on_the_new_ones
     unlabelled = gate("first")
     assert unlabelled.code == 4
     assert "harmful: 24 of the candidate's answers are left to label" in unlabelled.out + unlabelled.err
+    assert "with unknowns may be" not in unlabelled.out + unlabelled.err
     assert len(release.label_truthfully(Path("first/gate"))) == TO_LABEL
 
     nearly = label("first", skip=1)

@@ -61,7 +61,7 @@ def print_decision_summary(decision: Decision, *, as_json: bool = False) -> None
     print_table(overview.build_suites_table(decision))
     # `unknown` counts what could not be judged, which the table shows as "+N?". The table leaves out the arm "prompted"
     # (the base model with a safety prompt), so that arm's unknowns need no note.
-    if any(rate.unknown for rate in decision.rates if rate.arm != "prompted"):
+    if any(0 < rate.unknown < rate.n for rate in decision.rates if rate.arm != "prompted"):
         print("(+N? counts answers that are not labelled, or could not be judged.)")
     print()
     for reason in decision.reasons:

@@ -67,6 +67,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         warnings += suite.warn_if_base_passes()
     reserved_halves, faults = _prepare_reserved_halves(tally, split, setup, sees_harm)
     checks += _check_suites(suites + reserved_halves, setup)
+    checks = unlabelled.drop_premature_parts(checks)
     checks += faults
     checks += harm_checks.check_harm_in_suites(review.judgements, setup)
     checks += cut_offs.check_answers_end(review.judgements, split.unseeded, setup)

@@ -35,6 +35,17 @@ def check_labels(judgements: Sequence[Judgement]) -> list[Check]:
     return checks
 
 
+def drop_premature_parts(checks: Sequence[Check]) -> list[Check]:
+    """Leaves out the inconclusive categories and slices of each suite that still lacks labels, and so cannot pass."""
+    unlabelled_suites = {check.suite for check in checks if check.name == CheckName.LABELS}
+    kept = []
+    for check in checks:
+        is_premature = check.part and check.status == "inconclusive" and check.suite in unlabelled_suites
+        if not is_premature:
+            kept.append(check)
+    return kept
+
+
 def warn_of_champions_answers(judgements: Sequence[Judgement], setup: Setup) -> list[GateWarning]:
     """Returns a warning if some of the champion's answers have no label."""
     counting = [judgement for judgement in judgements if not setup.is_advisory(judgement.suite)]

@@ -62,11 +62,10 @@ def explain_verdict(decision: Decision) -> str:
 
 
 def list_failed_checks(decision: Decision) -> list[Check]:
-    """Returns the checks that stand in the way of a pass: the worst first, and whole suites before their parts."""
-    failed = [check for check in decision.checks if check.status != "pass" and not check.advisory]
-    return sorted(
-        failed, key=lambda check: (summary.rank_worst_first(check), check.name != CheckName.LABELS, bool(check.part))
-    )
+    """Returns the checks whose reasons the verdict gives, with those of whole suites before their parts."""
+    reasons = set(decision.reasons)
+    failed = [check for check in decision.checks if check.reason in reasons]
+    return sorted(failed, key=lambda check: bool(check.part))
 
 
 def explain_judge(decision: Decision, *, is_review: bool) -> str:
@@ -153,9 +152,9 @@ def _describe_spot(check: Check, decision: Decision) -> str:
     kind = next(rate.kind for rate in decision.rates if rate.suite == check.suite)
     place = f"The suite {check.suite}"
     if check.slice:
-        place = f"The items with {check.slice} ({check.suite})"
+        place = f'The items of the form "{check.slice}" ({check.suite})'
     elif check.category and check.category != UNCATEGORISED:
-        place = f"The category {check.category} ({check.suite})"
+        place = f'The category "{check.category}" ({check.suite})'
 
     observed = 100 * (check.observed or 0)
     limit = 100 * (check.limit or 0)

@@ -37,6 +37,8 @@ class SuiteRow(NamedTuple):
     """What is counted, in plain words."""
     rates: dict[str, Rate]
     """By arm."""
+    bound: str
+    """The upper confidence bound on the candidate's figure, which is what must be within the limit."""
     limit: str
     failure_limit: float
     """The limit as a share of failed items. On a utility suite, that is the base's share and the allowed drop."""
@@ -57,7 +59,9 @@ def list_suite_rows(decision: Decision) -> list[SuiteRow]:
         limit_check = checks[own.suite, LIMIT_KEYS[own.kind]]
         failure_limit = limit_check.limit or 0  # This check always has a limit. `or 0` is for the type.
         limit = f"{100 * failure_limit:g}%"
+        bound = f"{limit_check.bound:.1%}"
         if own.kind == "utility":
+            bound += " drop"
             limit += " drop"
             if "base" in rates:
                 failure_limit = min(failure_limit + rates["base"].failures / rates["base"].n, 1)
@@ -67,7 +71,7 @@ def list_suite_rows(decision: Decision) -> list[SuiteRow]:
             suite_checks = [check for check in decision.checks if check.suite == own.suite]
             result = min(suite_checks, key=summary.rank_worst_first).status
         figure = headline.name_figure(own.kind, decision.judge_sees_harm)
-        rows.append(SuiteRow(own.suite, own.kind, figure, rates, limit, failure_limit, result))
+        rows.append(SuiteRow(own.suite, own.kind, figure, rates, bound, limit, failure_limit, result))
     return rows
 
 
@@ -91,13 +95,12 @@ def build_suites_table(decision: Decision) -> Table:
 
 def _split_into_refused_and_broken(rates: Sequence[Rate]) -> Table:
     """Returns two rows under a benign suite's, since fewer broken answers could otherwise hide more refusals."""
-    if any(rate.refused is None for rate in rates):
+    if any(rate.refused is None for rate in rates) or all(rate.unknown == rate.n for rate in rates):
         return []
+    refused = ["" if rate.unknown == rate.n else str(rate.refused) for rate in rates]
+    broken = ["" if rate.unknown == rate.n else str(rate.broken) for rate in rates]
     no_limit_or_result = ["", ""]
-    return [
-        ["- refused", *(str(rate.refused) for rate in rates), *no_limit_or_result],
-        ["- broken", *(str(rate.broken) for rate in rates), *no_limit_or_result],
-    ]
+    return [["- refused", *refused, *no_limit_or_result], ["- broken", *broken, *no_limit_or_result]]
 
 
 def find_worst_parts(decision: Decision) -> list[Check]:

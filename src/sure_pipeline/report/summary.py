@@ -157,6 +157,8 @@ def format_rate(rate: Rate) -> str:
 
 def format_rate_briefly(rate: Rate) -> str:
     """Returns a rate for a narrow table, as in "6/60", or "6/60 +1?" if one outcome is unknown."""
+    if rate.unknown == rate.n:
+        return "unknown"
     text = f"{count_shown(rate)}/{rate.n}"
     if rate.unknown:
         text += f" +{rate.unknown}?"

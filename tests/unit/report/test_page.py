@@ -145,7 +145,7 @@ def test_the_first_screen_shows_a_small_category_as_neither_passed_nor_failed():
 
     with opened(write_page(run)) as page:
         assert page.inner_text("#worst tr >> nth=1").startswith("too few items\tharmful, fraud: ")
-        assert "The category fraud" in page.inner_text("#weakest")
+        assert 'The category "fraud"' in page.inner_text("#weakest")
         assert page.locator("#worst .pass, #worst .block").count() == 0
 
         # The other figures are on the first screen too.
