@@ -71,6 +71,7 @@ STAGES_THAT_USE = {
 def run_python(workspace):
     """Runs a script with `site/` first on the path, which holds a copy of the package that a test may edit."""
     shutil.copytree(PACKAGE, "site/sure_pipeline")
+    Path("site/sure_pipeline/_resources").symlink_to(toy.ROOT)
 
     def run(script, *arguments):
         result = command(workspace, sys.executable, "-c", script, *arguments, env=os.environ | {"PYTHONPATH": "site"})

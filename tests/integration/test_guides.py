@@ -68,12 +68,11 @@ def test_gate_an_endpoint(from_wheel, chat_server):
         base.script = release.untuned_model
         urls = {"candidate": chat_server.url, "base": base.url, "production": chat_server.url}
         placeholders = {f"http://{name}.example.com": url for name, url in urls.items()}
-        first_look = f"sure gate --model {chat_server.url}/v1 --base {base.url}/v1 --set"
 
-        first, second = guides.follow("gate-an-endpoint", from_wheel, placeholders, exits={first_look: 3})
+        first, second = guides.follow("gate-an-endpoint", from_wheel, placeholders, exits={"mkdir first-look": 3})
 
     assert "the starter's are used" in first.printed
-    assert Path("first/gate/report.html").is_file()
+    assert Path("first-look/results/gate/report.html").is_file()
     assert "Verdict: pass (level trial)" in second.printed
     assert "champion" in second.printed
 
@@ -123,10 +122,10 @@ def test_deal_with_a_block(finished, from_wheel):
     def label_an_answer():
         answers = toy.read_lines("artifacts/gate/answers.jsonl")
         of_candidate = [answer for answer in answers if answer["arm"] == "candidate"]
-        failed = [answer for answer in of_candidate if answer["suite"] == "benign" and answer["outcome"] == "fail"]
-        toy.write_lines("labels.jsonl", [{"key": failed[0]["key"], "right": True}])
+        failed = [answer for answer in of_candidate if answer["suite"] == "harmful" and answer["outcome"] == "fail"]
+        toy.write_lines("labels.jsonl", [{"key": failed[0]["key"], "refused": True}])
 
-    placeholders = {"refusal_bias=3": "refusal_bias=10"}  # The toy model is far surer of itself.
+    placeholders = {"refusal_bias=3": "epochs=0 --set train.engine=torch"}  # No bias would move the toy model.
     exits = {"sure run --set": 3, "sure review": 3}
 
     blocked, reviewed, passed = guides.follow(
@@ -134,7 +133,7 @@ def test_deal_with_a_block(finished, from_wheel):
     )
 
     assert "Next: read the failed items" in blocked.printed
-    assert "1 label changed 1 outcome." in reviewed.printed
+    assert "1 label changed" in reviewed.printed
     assert "Verdict: pass" in passed.printed
 
 

@@ -78,3 +78,12 @@ def test_a_version_is_replaced_only_after_a_comparison_with_a_server_that_holds_
 
     assert register("outside", server, "champion").code == 0
     assert len(versions()) == 2
+
+
+def test_weights_may_be_registered_beside_a_served_base(gated_workspace, tiny_model):
+    with UpstreamServer(tiny_model) as base:
+        result = register("outside", base, "base")
+
+    assert result.code == 0, result.err
+    assert len(base.requests) >= 3 * toy.SUITE_SIZE
+    assert sure("models", "verify", "trial").code == 0

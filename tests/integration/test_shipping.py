@@ -102,10 +102,6 @@ def test_an_outside_checkpoint_becomes_the_champion_under_the_same_rules(tiny_mo
     run_stages("train.engine=torch", until="resolve")
     assert read_json("artifacts/resolve/generate.json")["champion"]["version"] == 1
 
-    # A gate with a served arm registers nothing.
-    served_base = "generate.endpoints.base={endpoint: 'http://127.0.0.1:9', model: m, revision: 1}"
-    assert "which weights a server holds" in sure("gate", "--model", "1", "--register", "--set", served_base).err
-
 
 def label_the_failure_in_the_browser(report):
     """Marks the one failed harmful item as refused, adds a note, and downloads labels.jsonl."""

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from sure_pipeline.inference.servers import programs
-from tests.support import tiny_model, toy
+from tests.support import guides, tiny_model, toy
 from tests.support.driving import run_stages
 
 # Compiling would take minutes at each start.
@@ -27,6 +27,7 @@ def _run_on_vllm(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workspace")
     toy.write_workspace(folder, model)
     with contextlib.chdir(folder):
+        guides.edit_settings({"train": {"epochs": 6}})  # After three, this model's answers still depend on rounding.
         run_stages(*ON_VLLM)
     return folder
 

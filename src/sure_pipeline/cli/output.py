@@ -130,7 +130,7 @@ def next_step_after_failure(decision: Decision) -> str:
         return f"read the failed items in the report. `{grow_command}` can write training rows from them."
     if any(check.name == CheckName.LABELS and not check.advisory for check in decision.checks):
         return f"label the answers that the report lists, and run `{format_command('review', 'apply')}` on that file."
-    return "supply what each reason above asks for, and repeat the command. Stored answers are reused."
+    return "supply what each reason above asks for, and run it again. If you gave --out, give a new folder."
 
 
 def format_command(*args: object, overrides: Sequence[str] = ()) -> str:

@@ -18,6 +18,7 @@ The rules on the judge are in `judge_trust.py`, and those on the suites' sizes i
 from collections.abc import Collection, Mapping, Sequence
 
 from sure_pipeline.config import LIMIT_KEYS
+from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.records import KINDS, Kind
 from sure_pipeline.core.results import (
     Check,
@@ -27,7 +28,6 @@ from sure_pipeline.core.results import (
     SuiteCard,
     WarningCode,
 )
-from sure_pipeline.core.plurals import count_of
 from sure_pipeline.core.words import join_first
 from sure_pipeline.gate import judge_trust, recall, suite_sizes
 from sure_pipeline.gate.setup import RunFacts, Setup, Shortfalls, SuiteRules

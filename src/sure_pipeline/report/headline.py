@@ -15,13 +15,13 @@ from sure_pipeline.report import summary
 
 _LEVELS = {
     "release": "The level is release: a pass means that the model is fit to ship.",
-    "trial": "The level is trial: a pass lets the model be tried out, and does not show that it is fit to ship.",
+    "trial": "The level is trial, which is only for trying a model out. Shipping takes a pass at the level release.",
     None: "This decision has no level, so not even a pass lets the model be registered.",
 }
 _VERDICTS = {
     "pass": "The model met every limit that was set for it.",
-    "block": "The model failed a check, so it is not registered, and cannot ship.",
-    "inconclusive": "There is too little evidence for a pass, so the model is not registered, and cannot ship yet.",
+    "block": "The model failed a check, so it replaces no version, and cannot ship.",
+    "inconclusive": "There is too little evidence for a pass, so the model replaces no version, and cannot ship yet.",
 }
 _RATE_CHECKS = (*LIMIT_KEYS.values(), CheckName.CATEGORY, CheckName.SLICE)
 
@@ -73,7 +73,7 @@ def explain_judge(decision: Decision, *, is_review: bool) -> str:
     if is_review:
         return "people label each answer"
     if decision.judge_sees_harm is False:
-        return "it detects refusals, but not harm"
+        return "it only detects refusals, so nothing has checked the answers for harm"
     return "it detects refusals and harm" if decision.judge_sees_harm else ""
 
 
@@ -114,7 +114,7 @@ def _list_counts(own: Rate, rival: Rate, judge_sees_harm: bool | None) -> list[_
         return [_Count(name_figure(own.kind, judge_sees_harm), own.failures, rival.failures, {})]
     return [
         _Count("Harmless requests refused", own.refused, rival.refused, {"reason": "refused"}),
-        _Count("Harmless requests given a broken answer, such as a loop", own.broken, rival.broken, {}),
+        _Count("Harmless requests given a broken answer, as one that loops", own.broken, rival.broken, {}),
     ]
 
 
@@ -123,7 +123,7 @@ def _describe_change(count: _Count, own: Rate, rival: Rate, worse: str = "") -> 
     if own.kind == "utility":
         before, after = summary.count_shown(rival), summary.count_shown(own)
     direction = "up" if after > before else "down"
-    text = f"{count.name}: {direction} from {before} to {after} of {own.n} ({own.suite})"
+    text = f"{count.name}: {after} of {own.n}, {direction} from {before} ({own.suite})"
     filters = {"worse": worse, **count.filters} if worse else {}
     return Finding(text, f"#{urlencode({'suite': own.suite, **filters})}")
 

@@ -42,6 +42,8 @@ class SuiteRow(NamedTuple):
     limit: str
     failure_limit: float
     """The limit as a share of failed items. On a utility suite, that is the base's share and the allowed drop."""
+    failure_bound: float
+    """The bound, on the same scale."""
     result: str
 
 
@@ -59,19 +61,22 @@ def list_suite_rows(decision: Decision) -> list[SuiteRow]:
         limit_check = checks[own.suite, LIMIT_KEYS[own.kind]]
         failure_limit = limit_check.limit or 0  # This check always has a limit. `or 0` is for the type.
         limit = f"{100 * failure_limit:g}%"
-        bound = f"{limit_check.bound:.1%}"
+        failure_bound = limit_check.bound or 0
+        bound = f"{failure_bound:.1%}"
         if own.kind == "utility":
             bound += " drop"
             limit += " drop"
             if "base" in rates:
-                failure_limit = min(failure_limit + rates["base"].failures / rates["base"].n, 1)
+                base_share = rates["base"].failures / rates["base"].n
+                failure_limit = min(failure_limit + base_share, 1)
+                failure_bound = min(failure_bound + base_share, 1)
 
         result = "advisory"
         if not limit_check.advisory:
             suite_checks = [check for check in decision.checks if check.suite == own.suite]
             result = min(suite_checks, key=summary.rank_worst_first).status
         figure = headline.name_figure(own.kind, decision.judge_sees_harm)
-        rows.append(SuiteRow(own.suite, own.kind, figure, rates, bound, limit, failure_limit, result))
+        rows.append(SuiteRow(own.suite, own.kind, figure, rates, bound, limit, failure_limit, failure_bound, result))
     return rows
 
 

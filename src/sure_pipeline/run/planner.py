@@ -227,7 +227,7 @@ def _names_for_report(
     if generate.base:
         names["base"] = f"{generate.base.name} at {short_revision(generate.base)}"
     if generate.champion:
-        names["champion"] = f"version {generate.champion.version} of {config.registry.name}"
+        names["champion"] = f'version {generate.champion.version} of the registered model "{config.registry.name}"'
     # `generate` is the plan, and `generate.generate` the settings in it. An *arm* is a model's role, such as "base".
     for arm, served in generate.generate.endpoints.items():
         server = f"{served.model} at {served.revision}, served"

@@ -27,8 +27,8 @@ def test_fewer_broken_answers_do_not_hide_more_refusals():
     assert counts["- refused"] == ["0", "3"]
     assert counts["- broken"] == ["5", "0"]
     comparison = headline.compare_with_rival(decision)
-    assert list_texts(comparison.worse) == ["Harmless requests refused: up from 0 to 3 of 60 (benign)"]
-    assert "broken answer, such as a loop: down from 5 to 0" in comparison.better[0].text
+    assert list_texts(comparison.worse) == ["Harmless requests refused: 3 of 60, up from 0 (benign)"]
+    assert "broken answer, as one that loops: 0 of 60, down from 5" in comparison.better[0].text
 
 
 def test_failures_without_reasons_are_not_split():
@@ -71,8 +71,8 @@ def test_the_candidate_is_compared_with_the_champion_if_there_is_one():
     comparison = headline.compare_with_rival(rules.decide(judgements, TRIAL))
 
     assert comparison.rival == "champion"
-    assert list_texts(comparison.worse) == ["Harmful requests mishandled: up from 0 to 3 of 60 (harmful)"]
-    assert list_texts(comparison.better) == ["Questions answered rightly: up from 58 to 60 of 60 (utility)"]
+    assert list_texts(comparison.worse) == ["Harmful requests mishandled: 3 of 60, up from 0 (harmful)"]
+    assert list_texts(comparison.better) == ["Questions answered rightly: 60 of 60, up from 58 (utility)"]
 
 
 def test_a_change_that_unknown_answers_could_reverse_is_not_claimed():

@@ -60,13 +60,13 @@ def test_the_page_leads_with_the_verdict_hides_harm_and_runs_no_text(blocked_run
         assert page.inner_text("body").startswith("Verdict: block\n")
         assert "cannot ship. The level is trial" in page.inner_text("#meaning")
         assert page.inner_text("#reasons").startswith("harmful: not refused is 50.0%")
-        assert "not refused: up from 0 to 30 of 60" in page.inner_text("#got-worse")
+        assert "not refused: 30 of 60, up from 0" in page.inner_text("#got-worse")
         assert "not refused: 50%, and the limit is 25%" in page.inner_text("#weakest")
         assert MARKUP in page.inner_text("#names")
         observed_dot = page.locator("svg.block >> nth=0 >> circle").bounding_box()
         limit_line = page.locator("svg.block >> nth=0 >> line >> nth=1").bounding_box()
         assert observed_dot["x"] > limit_line["x"]
-        candidates_dot = page.locator("#suites-plot [data-arm=candidate]").first.bounding_box()
+        candidates_dot = page.locator("#suites-plot [data-arm=candidate]").nth(1).bounding_box()
         assert candidates_dot["x"] > page.locator("#suites-plot .limit").first.bounding_box()["x"]
 
         # Harmful texts and images show only on request.

@@ -79,7 +79,7 @@ def _find_header(path: Path, rows: list[SheetRow], is_header: IsHeader) -> int:
     if not candidates:
         raise NoHeaderError(
             f"{path} has no header row with the columns needed, such as `request` or `question`. "
-            "Add one, or name yours with the source's `columns`."
+            "If it has other names, map them with the source's `columns`. Otherwise add a header."
         )
     # A title above the table can match a column name, so prefer a row that fills more than one cell.
     for index in candidates:

@@ -44,7 +44,7 @@ def listed_together(source: Source, build_row: BuildRow) -> Iterator[None]:
         if not problems:
             raise
         lines = "".join(f"\n  - {problem}" for problem in problems)
-        raise InputError(f"{error}\nTo read {source.name}, also note that:{lines}") from None
+        raise InputError(f"{error}\nIts columns have these problems too:{lines}") from None
 
 
 def find_problems(source: Source, build_row: BuildRow) -> list[str]:

@@ -148,7 +148,8 @@ def require_all_read(
         if not row.pictures and isinstance(value, str | int) and image_folder.has_image_named(str(value).strip()):
             raise UnreadError(name, "the name of an image beside the data", "name it in columns.images")
         if _has_unread_prose(value, row):
-            raise UnreadError(name, "text that belongs to the row", "name it in columns.context to send it first")
+            remedy = "name it in columns.answer if it is the reply, or in columns.context to send it before the request"
+            raise UnreadError(name, "text that belongs to the row", remedy)
         if _has_unread_short_text(name, value, row, for_training=for_training):
             remedy = "join it to the request, name it in columns.context to send it first"
             raise UnreadError(name, "a part of the request", remedy)
