@@ -6,7 +6,7 @@ raises pydantic's `ValidationError` or a `RowError`, the package's error for one
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, FailFast, Field, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from sure_pipeline.core import images
 from sure_pipeline.core.errors import RowError
@@ -64,7 +64,7 @@ _Part = Annotated[_Text | _Image, Field(discriminator="type")]
 # Each list stops at its first bad entry. Otherwise pydantic would build an error for every one.
 class _Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant"]
-    content: Annotated[list[_Part], FailFast()] | None = None
+    content: Annotated[list[_Part], Field(fail_fast=True)] | None = None
 
     @field_validator("content", mode="before")
     @classmethod
